@@ -1,0 +1,5 @@
+"""`python -m claimc`."""
+
+from claimc.cli import main
+
+main(prog_name="claimc")

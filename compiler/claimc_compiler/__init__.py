@@ -1,0 +1,1 @@
+"""Checks a spec and writes it as a Python module."""

@@ -1,0 +1,1 @@
+"""Turns the text of a spec, in either spelling, into one syntax tree."""

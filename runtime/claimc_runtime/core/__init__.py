@@ -1,0 +1,1 @@
+"""The vocabulary of tasks, targets and optimizers. It imports nothing heavy."""

@@ -1,0 +1,70 @@
+"""Makes JSON values of whatever a target hands over."""
+
+import dataclasses
+from collections.abc import Mapping
+from enum import Enum
+from math import isfinite
+from typing import Any
+
+MAX_DEPTH = 100
+MAX_PARTS = 1_000_000
+
+
+class TooLarge(ValueError):
+    """A value is deeper than `MAX_DEPTH`, or has more than `MAX_PARTS`."""
+
+
+def plain(value: object, *, cut: bool = False) -> Any:
+    """`value` as JSON's types. Bytes become text, objects their fields, a cycle `"<cycle>"`.
+
+    Past a limit it raises `TooLarge`, since a predicate must not judge half a value. With `cut`,
+    which is for display, it writes `"<cut>"` there instead.
+    """
+    if type(value) is str:
+        return value
+    ancestors: set[int] = set()
+    room = MAX_PARTS
+
+    def convert(part: Any) -> Any:
+        nonlocal room
+        room -= 1
+        if part is None or type(part) in (str, bool, int):
+            return part
+        if isinstance(part, Enum):
+            return convert(part.value)
+        if isinstance(part, float):
+            return float(part) if isfinite(part) else str(part)
+        if isinstance(part, bytes | bytearray | memoryview):
+            return bytes(part).decode("utf-8", "replace")
+        if id(part) in ancestors:
+            return "<cycle>"
+        if room < 0 or len(ancestors) >= MAX_DEPTH:
+            if cut:
+                return "<cut>"
+            raise TooLarge(f"a value has over {MAX_PARTS:,} parts or {MAX_DEPTH} levels")
+        ancestors.add(id(part))
+        try:
+            if isinstance(part, list | tuple):
+                return [convert(item) for item in part]
+            if isinstance(part, set | frozenset):
+                return sorted((convert(item) for item in part), key=repr)
+            if (fields := _fields(part)) is not None:
+                return {str(convert(key)): convert(item) for key, item in fields.items()}
+            return int(part) if isinstance(part, int) else str(part)
+        finally:
+            ancestors.remove(id(part))
+
+    return convert(value)
+
+
+def _fields(value: Any) -> Mapping[Any, Any] | None:
+    if isinstance(value, Mapping):
+        return value
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if callable(dump := getattr(value, "model_dump", None)):  # pydantic
+        return dict(dump())
+    if type(value).__str__ is object.__str__ and type(value).__repr__ is object.__repr__:
+        public = getattr(value, "__dict__", {})
+        return {name: item for name, item in public.items() if not name.startswith("_")}
+    return None

@@ -1,0 +1,1 @@
+"""The shipped specs, which `builtin:NAME` names."""
