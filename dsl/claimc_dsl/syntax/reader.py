@@ -1,0 +1,35 @@
+"""Reads `.task` source into the syntax tree."""
+
+from claimc_dsl import ast
+from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
+from claimc_dsl.limits import MAX_SYNTAX_ERRORS
+from claimc_dsl.source import Locate
+from claimc_dsl.syntax.builder import Builder
+from claimc_dsl.syntax.parser import Parser
+
+
+def read_spec(source: str, locate: Locate) -> tuple[ast.Spec, list[Diagnostic]]:
+    problems: list[Diagnostic] = []
+    parser = Parser(source, locate, "spec", Builder(locate, problems).reduce)
+    return parser.read_past_errors(problems), problems
+
+
+def read_expression(source: str, locate: Locate) -> ast.Expr:
+    return _read(source, locate, "expression")
+
+
+def read_template(source: str, locate: Locate) -> ast.Text:
+    text = _read(source, locate, "template")
+    assert isinstance(text, ast.Text)
+    return text
+
+
+def _read(source: str, locate: Locate, start: str) -> ast.Expr:
+    problems: list[Diagnostic] = []
+    try:
+        node: ast.Expr = Parser(source, locate, start, Builder(locate, problems).reduce).read()
+    except DiagnosticError as error:
+        problems += error.diagnostics
+    if problems:
+        raise DiagnosticError(*problems[:MAX_SYNTAX_ERRORS])
+    return node

@@ -1,0 +1,86 @@
+"""All that is known when a token doesn't fit, for a message and for going on."""
+
+from dataclasses import dataclass
+
+from claimc_dsl.source import Locate
+from claimc_dsl.spans import Span
+from claimc_dsl.syntax.machine import Machine
+from claimc_dsl.syntax.scanner import CLOSERS, Token
+
+STATEMENTS = (
+    *("claim", "use", "param", "task", "id", "goal", "tags", "target", "let", "secret", "fn"),
+    *("set", "via", "read", "success", "score", "subscore", "rationale", "inconclusive"),
+    *("example", "optional"),
+)
+CHECKS = ("given", "expect")
+
+
+@dataclass(frozen=True)
+class Stuck:
+    token: Token
+    expected: frozenset[str]
+    recent: tuple[Token, ...]
+    """The last few tokens that did fit."""
+    statement: tuple[Token, ...]
+    """The tokens of the current statement that are not yet part of a finished rule."""
+    brackets: tuple[Token, ...]
+    """The brackets, quotes and holes that are open in the statement, innermost last."""
+    blocks: tuple[tuple[Token, Token], ...]
+    """The keyword and the `{` of each open block, innermost last."""
+    source: str
+    locate: Locate
+
+    @classmethod
+    def at(
+        cls, token: Token, machine: Machine, recent: tuple[Token, ...], source: str, locate: Locate
+    ) -> "Stuck":
+        base = machine.statement_base()
+        outer = [value for value in machine.values[:base] if isinstance(value, Token)]
+        inner = [value for value in machine.values[base:] if isinstance(value, Token)]
+        brackets: list[Token] = []
+        for each in inner:
+            if each.kind in CLOSERS or each.kind == "QUOTE":
+                brackets.append(each)
+            elif each.kind in CLOSERS.values() or each.kind == "UNQUOTE":
+                brackets.pop()
+        blocks: list[tuple[Token, Token]] = []
+        keyword = token
+        for each in outer:
+            if each.text in ("task", "example"):
+                keyword = each
+            elif each.kind == "{":
+                blocks.append((keyword, each))
+            elif each.kind == "}":
+                blocks.pop()
+        return cls(
+            token,
+            machine.expected(),
+            recent,
+            tuple(inner),
+            tuple(brackets),
+            tuple(blocks),
+            source,
+            locate,
+        )
+
+    @property
+    def first(self) -> Token:
+        """The word that starts the current statement."""
+        return self.statement[0] if self.statement else self.token
+
+    @property
+    def span(self) -> Span:
+        return self.place(self.token)
+
+    def place(self, first: Token, last: Token | None = None) -> Span:
+        return self.locate(first.start, (last or first).end)
+
+    @property
+    def previous(self) -> str:
+        """The text of the token before."""
+        return self.recent[-1].text if self.recent else ""
+
+    @property
+    def rest(self) -> str:
+        """What is left of the line, from the token on."""
+        return self.source[self.token.start : self.token.start + 200].partition("\n")[0]
