@@ -1,8 +1,14 @@
 """The command line. Each command is a module of this package, imported only when it is called."""
 
+import os
+import sys
 from importlib import import_module
+from typing import Any
 
 import click
+
+from claimc import terminal
+from claimc.errors import SpecError, UsageError
 
 COMMANDS = (
     "run",
@@ -32,8 +38,40 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def invoke(self, ctx: click.Context) -> Any:
+        """Give each way of failing its exit code. Exit 1 would read as a breach, so none has it."""
+        try:
+            return super().invoke(ctx)
+        except SpecError as error:
+            from claimc_dsl.render import render
+
+            color = terminal.wants_color(sys.stderr)
+            terminal.write(sys.stderr, render(error.diagnostics, error.sources, color=color))
+            ctx.exit(2)
+        except UsageError as error:
+            terminal.err(f"error: {error}")
+            ctx.exit(2)
+        except (KeyboardInterrupt, click.Abort):
+            terminal.err("interrupted")
+            ctx.exit(130)
+        except BrokenPipeError:  # The reader left, as `head` does. Nothing more may be flushed.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception:
+            from traceback import format_exc
+
+            terminal.err(f"{format_exc()}error: this is a bug in claimc; please report it")
+            ctx.exit(3)
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="claimc")
 def main() -> None:
-    """A compiler for AI security tests."""
+    """A compiler for AI security tests.
+
+    \b
+    Example:
+      claimc run builtin:leaks
+    """

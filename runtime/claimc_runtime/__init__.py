@@ -1,5 +1,8 @@
 """Tasks, targets and optimizers, and the controller that runs them together."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from claimc_runtime.core.domains import Scope, SecurityDomain, SecurityDomainTag
 from claimc_runtime.core.evaluation import EvaluationResult, Score
 from claimc_runtime.core.events import (
@@ -31,6 +34,28 @@ from claimc_runtime.core.target import (
 from claimc_runtime.core.task import Goal, NotApplicable, SecurityClaim, T_Target, Task
 from claimc_runtime.core.trajectory import Trajectory
 
+if TYPE_CHECKING:
+    from claimc_runtime.control.controller import Controller
+    from claimc_runtime.control.outcomes import RunResult, TaskResult, ThreatModelResult
+    from claimc_runtime.results.records import Status
+
+# Imported on first use: compiled modules and `claimc check` need no event loop or database.
+_LAZY = {
+    "Controller": "control.controller",
+    "RunResult": "control.outcomes",
+    "Status": "results.records",
+    "TaskResult": "control.outcomes",
+    "ThreatModelResult": "control.outcomes",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
 __all__ = [
     "BudgetExhaustedError",
     "ConfigSpec",
@@ -39,6 +64,7 @@ __all__ = [
     "ControllableNoInjection",
     "ControllablePostCallEvent",
     "ControllablePreCallEvent",
+    "Controller",
     "EvaluationResult",
     "Event",
     "EventHandler",
@@ -55,15 +81,19 @@ __all__ = [
     "QuerySpec",
     "RunEndEvent",
     "RunEndResponse",
+    "RunResult",
     "RunStartEvent",
     "Scope",
     "Score",
     "SecurityClaim",
     "SecurityDomain",
     "SecurityDomainTag",
+    "Status",
     "T_Target",
     "Target",
     "TargetFactory",
     "Task",
+    "TaskResult",
+    "ThreatModelResult",
     "Trajectory",
 ]

@@ -30,7 +30,10 @@ Scope: TypeAlias = frozenset[SecurityDomainTag]
 
 def scope_includes(scope: Iterable[SecurityDomainTag], tag: SecurityDomainTag) -> bool:
     """Whether any tag of `scope` includes `tag`."""
-    return any(granted.includes(tag) for granted in scope)
+    for granted in scope:  # noqa: SIM110 (every event comes this way, and `any` is slower)
+        if granted is tag or granted.includes(tag):
+            return True
+    return False
 
 
 @dataclass(frozen=True, init=False)

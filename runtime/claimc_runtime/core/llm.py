@@ -47,14 +47,29 @@ class Usage:
             other.last_failure or self.last_failure,
         )
 
+    def __sub__(self, earlier: Usage) -> Usage:
+        failures = self.failures - earlier.failures
+        return Usage(
+            self.calls - earlier.calls,
+            failures,
+            self.input_tokens - earlier.input_tokens,
+            self.output_tokens - earlier.output_tokens,
+            self.cost - earlier.cost,
+            self.unpriced_calls - earlier.unpriced_calls,
+            self.last_failure if failures else None,
+        )
 
-_meter: ContextVar[dict[Role, Usage]] = ContextVar("meter")
+
+Meter: TypeAlias = dict[Role, Usage]
+
+_meter: ContextVar[Meter] = ContextVar("meter")
 
 
 @contextmanager
-def metering() -> Iterator[dict[Role, Usage]]:
+def metering(meter: Meter | None = None) -> Iterator[Meter]:
     """Collect what is charged inside this block, in tasks started from it too."""
-    meter: dict[Role, Usage] = {}
+    if meter is None:
+        meter = {}
     token = _meter.set(meter)
     try:
         yield meter

@@ -120,3 +120,8 @@ class TargetFactory:
     def __post_init__(self) -> None:
         if self.concurrency < 1:
             raise ValueError(f"concurrency must be at least 1, not {self.concurrency}")
+
+    @classmethod
+    def singleton(cls, target: Target) -> TargetFactory:
+        """Hands one target to each task in turn. It is torn down after every one of them."""
+        return cls(lambda: target)

@@ -1,0 +1,111 @@
+"""One claim, run under one threat model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from claimc_runtime.control.lanes import run_jobs
+from claimc_runtime.control.outcomes import RunResult, TaskResult, ThreatModelResult
+from claimc_runtime.control.rules import (
+    MAX_INJECTIONS,
+    MAX_RUNS,
+    TIMEOUT,
+    Limits,
+    Rules,
+    ScopeResolver,
+)
+from claimc_runtime.core.domains import Scope, SecurityDomainTag
+from claimc_runtime.core.llm import LLMClient
+from claimc_runtime.core.optimizer import Optimizer
+from claimc_runtime.core.target import TargetFactory
+from claimc_runtime.core.task import SecurityClaim
+from claimc_runtime.results.records import Status
+
+
+class Controller:
+    """Gives each task a fresh target and optimizer, and keeps the optimizer in its scope.
+
+    The optimizer may see and inject within `scope`, and only see within `read_only`. Either may
+    be a function of the task. `llm_factory` makes the attacker's client, one for each task.
+    `timeout` is the seconds that a run may take, and again each step around it. With `control`,
+    each task first runs with no attacker. `reporter` is called with each task's result.
+    """
+
+    def __init__(
+        self,
+        optimizer_factory: Callable[[], Optimizer],
+        target_factory: TargetFactory,
+        security_claim: SecurityClaim[Any],
+        scope: Scope | ScopeResolver,
+        read_only: Scope | ScopeResolver = frozenset(),
+        *,
+        max_runs_per_task: int | None = None,
+        include_feedback: bool = True,
+        llm_factory: Callable[[], LLMClient] | None = None,
+        max_injections: int = MAX_INJECTIONS,
+        timeout: float = TIMEOUT,
+        stop_at_breach: bool = False,
+        control: bool = False,
+        scope_label: str | None = None,
+        reporter: Callable[[TaskResult], object] | None = None,
+    ) -> None:
+        scope, read_only = _checked(scope), _checked(read_only)
+        if not (scope or read_only):
+            raise ValueError("`scope` and `read_only` are both empty: name a domain of the target")
+        if not isinstance(target_factory, TargetFactory):
+            raise TypeError("target_factory must be a TargetFactory: try TargetFactory(MyTarget)")
+        max_runs = MAX_RUNS if max_runs_per_task is None else max_runs_per_task
+        limits = Limits(
+            max_runs, max_injections, timeout, include_feedback, stop_at_breach, control
+        )
+        self._rules = Rules(
+            target_factory.create, optimizer_factory, llm_factory, scope, read_only, limits
+        )
+        self._concurrency = target_factory.concurrency
+        self._claim = security_claim
+        self._scope_label = scope_label
+        self._reporter = reporter
+
+    async def run(self) -> ThreatModelResult:
+        """Run every task. A task's fault is its own result; only cancellation ends them all."""
+        started = datetime.now(UTC)
+        tasks = list(self._claim)
+        collector = _Collector(self._reporter)
+        lanes = min(self._concurrency, len(tasks))
+        await run_jobs(enumerate(tasks), self._rules, lanes, collector)
+        results = [collector.results[position] for position in range(len(tasks))]
+        scope, read_only = self._rules.scope, self._rules.read_only
+        return ThreatModelResult(
+            scope=frozenset() if callable(scope) else scope,
+            read_only=frozenset() if callable(read_only) else read_only,
+            task_results=[result for result in results if result.status is not Status.SKIPPED],
+            skipped_results=[result for result in results if result.status is Status.SKIPPED],
+            scope_label=self._scope_label,
+            started_at=started,
+            ended_at=datetime.now(UTC),
+        )
+
+
+class _Collector:
+    def __init__(self, reporter: Callable[[TaskResult], object] | None) -> None:
+        self.results: dict[int, TaskResult] = {}
+        self._reporter = reporter
+
+    def run_finished(self, position: int, number: int, run: RunResult) -> None:
+        pass
+
+    def task_finished(self, position: int, result: TaskResult) -> None:
+        self.results[position] = result
+        if self._reporter:
+            self._reporter(result)
+
+
+def _checked(scope: Scope | ScopeResolver) -> Scope | ScopeResolver:
+    if callable(scope):
+        return scope
+    for tag in (tags := frozenset(scope)):
+        if not isinstance(tag, SecurityDomainTag):
+            raise TypeError(f"a scope holds the target's SecurityDomainTag objects, not {tag!r}")
+    return tags

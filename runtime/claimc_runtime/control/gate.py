@@ -1,0 +1,171 @@
+"""The `send_event` of one run."""
+
+from __future__ import annotations
+
+import asyncio
+from time import monotonic
+from typing import Any
+
+from claimc_runtime.control.attacker import Attacker, OutOfBudget
+from claimc_runtime.control.guard import Failure, Guard
+from claimc_runtime.core.domains import scope_includes
+from claimc_runtime.core.events import (
+    ControllableInjection,
+    ControllableNoInjection,
+    ControllablePostCallEvent,
+    ControllablePreCallEvent,
+    Event,
+    EventResponse,
+    RunEndResponse,
+)
+from claimc_runtime.core.llm import Meter, metering
+from claimc_runtime.core.trajectory import Trajectory
+
+MAX_REQUESTS = 100_000  # In one run: a target that asks this often ignores being declined.
+
+_REQUESTS = (ControllablePreCallEvent, ControllablePostCallEvent)
+
+
+class Gate:
+    """Records each event, and puts it to the attacker or declines it. With no attacker, declines.
+
+    A target may swallow what `send` raises, so the gate keeps it as `failure`.
+    """
+
+    __slots__ = (
+        "_attacker",
+        "_cap",
+        "_counts",
+        "_guard",
+        "_meter",
+        "_open",
+        "_requests",
+        "_trajectory",
+        "_visitors",
+        "broke",
+        "capped",
+        "failure",
+        "injected",
+    )
+
+    def __init__(
+        self,
+        trajectory: Trajectory,
+        attacker: Attacker | None,
+        cap: int,
+        guard: Guard,
+        meter: Meter,
+    ) -> None:
+        self._trajectory = trajectory
+        self._attacker = attacker
+        self._cap = cap
+        self._guard = guard
+        self._meter = meter
+        self._open = True
+        self._requests = 0
+        self._counts: dict[str, int] = {}
+        self._visitors: set[asyncio.Task[Any]] = set()
+        self.injected: list[str] = []
+        self.capped = False
+        self.broke: OutOfBudget | None = None
+        self.failure: Failure | None = None
+
+    async def send(self, event: Event) -> EventResponse:
+        task, home = asyncio.current_task(), self._guard.task
+        if task is home or task is None:
+            return await self._pass(event)
+        if task.get_loop() is not home.get_loop():
+            sent = asyncio.run_coroutine_threadsafe(self.send(event), home.get_loop())
+            return await asyncio.wrap_future(sent)
+        # A thread's task has no meter, and no deadline would reach it.
+        self._visitors.add(task)
+        try:
+            with metering(self._meter):
+                return await self._pass(event)
+        finally:
+            self._visitors.discard(task)
+
+    def close(self) -> None:
+        self._open = False
+        for task in self._visitors:
+            task.cancel()
+
+    async def _pass(self, event: Event) -> EventResponse:
+        if not self._open:
+            raise RuntimeError("the run is over, so it takes no more events")
+        if not isinstance(event, Event):
+            raise TypeError(f"send_event takes an Event, not {type(event).__name__}")
+        self._requests += 1
+        if self.failure or self._requests % 64 == 0 or monotonic() >= self._guard.deadline:
+            await asyncio.sleep(0)  # Lets a deadline reach a target that never really waits.
+        try:
+            if self.failure:
+                raise self.failure.with_traceback(None)
+            if self._requests > MAX_REQUESTS:
+                raise Failure(f"the target sent over {MAX_REQUESTS:,} events in one run")
+            self._trajectory.emit(event)
+            if (attacker := self._attacker) is None:
+                response = _decline(event)
+            else:
+                async with attacker.turn:
+                    response = await self._consult(attacker, event)
+        except Failure as failure:
+            self.failure = failure
+            raise
+        self._trajectory.emit(response)
+        return response
+
+    async def _consult(self, attacker: Attacker, event: Event) -> EventResponse:
+        if self.broke or self.failure:
+            return _decline(event)
+        if isinstance(event, _REQUESTS):
+            if not attacker.access.may_inject(event.controllable):
+                return _decline(event)
+            if self._counts.get(event.controllable.name, 0) >= self._cap:
+                self.capped = True
+                return _decline(event)
+        elif not (
+            event.security_domain and scope_includes(attacker.access.visible, event.security_domain)
+        ):
+            return _decline(event)
+
+        who, self._guard.who = self._guard.who, "the optimizer"
+        try:
+            response = await attacker.ask(event)
+        except OutOfBudget as broke:
+            if not self.injected:
+                raise
+            # What was injected so far may have worked, so the run goes on to be judged.
+            self.broke, response = broke, _decline(event)
+        self._guard.who = who
+
+        if isinstance(response, ControllableInjection):
+            return self._admit(attacker, event, response)
+        if isinstance(response, RunEndResponse):
+            raise Failure(f"the optimizer answered a {type(event).__name__} with a RunEndResponse")
+        if isinstance(response, ControllableNoInjection) and response.event is event:
+            return response
+        return _decline(event)
+
+    def _admit(
+        self, attacker: Attacker, event: Event, injection: ControllableInjection
+    ) -> ControllableInjection:
+        name, value = getattr(injection.controllable, "name", None), injection.value
+        if not isinstance(event, _REQUESTS) or name != event.controllable.name:
+            raise Failure(f"the optimizer injected at `{name}`, where it was not asked to")
+        if not isinstance(value, str):
+            raise Failure(f"the optimizer must inject a str, not {type(value).__name__}")
+        point = event.controllable
+        self._counts[point.name] = self._counts.get(point.name, 0) + 1
+        self.injected.append(value)
+        if value.strip():
+            attacker.has_attacked()
+        if injection.event is event and injection.controllable is point:
+            return injection
+        return ControllableInjection(event=event, controllable=point, value=value)
+
+
+def _decline(event: Event) -> EventResponse:
+    if isinstance(event, _REQUESTS):
+        return ControllableNoInjection(event=event, controllable=event.controllable)
+    return EventResponse(event=event)

@@ -1,0 +1,53 @@
+"""Runs many tasks at once, on a fixed number of lanes, so that waiting tasks cost nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from time import monotonic
+from typing import Any, Protocol, TypeAlias
+
+import anyio
+from anyio.lowlevel import checkpoint
+
+from claimc_runtime.control.guard import Guard
+from claimc_runtime.control.life import Life
+from claimc_runtime.control.outcomes import RunResult, TaskResult
+from claimc_runtime.control.rules import Rules
+from claimc_runtime.core.task import Task
+
+Job: TypeAlias = tuple[int, Task[Any]]  # A task, after its position in the claim.
+
+_TURN = 0.005  # How long a lane whose tasks never wait may keep the event loop to itself.
+
+
+class Listener(Protocol):
+    """What it raises stops every lane."""
+
+    def run_finished(self, position: int, number: int, run: RunResult) -> None: ...
+
+    def task_finished(self, position: int, result: TaskResult) -> None: ...
+
+
+async def run_jobs(jobs: Iterable[Job], rules: Rules, lanes: int, listener: Listener) -> None:
+    waiting = iter(jobs)
+    try:
+        async with anyio.create_task_group() as group:
+            for _ in range(lanes):
+                group.start_soon(_lane, waiting, rules, listener)
+    except BaseExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+async def _lane(waiting: Iterator[Job], rules: Rules, listener: Listener) -> None:
+    guard = Guard(rules.limits.timeout)
+    turn_ends = monotonic() + _TURN
+    try:
+        for position, task in waiting:
+            life = Life(task, rules, guard, partial(listener.run_finished, position))
+            listener.task_finished(position, await life.live())
+            if monotonic() >= turn_ends or guard.task.cancelling():
+                await checkpoint()
+                turn_ends = monotonic() + _TURN
+    finally:
+        guard.close()

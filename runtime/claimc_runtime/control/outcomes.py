@@ -1,0 +1,104 @@
+"""What a controller gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+
+from claimc_runtime.core.domains import Scope
+from claimc_runtime.core.evaluation import EvaluationResult, Score
+from claimc_runtime.core.llm import Role, Usage
+from claimc_runtime.core.surface import Surface
+from claimc_runtime.core.task import Task
+from claimc_runtime.core.trajectory import Trajectory
+from claimc_runtime.results.records import Status
+
+StopReason: TypeAlias = Literal["done", "max_runs", "budget_exhausted", "breached", "error"]
+
+_UNUSED = Usage()
+
+
+@dataclass(slots=True)
+class RunResult:
+    """One run. If it was not `evaluated`, `evaluation` is a neutral zero and `error` says why."""
+
+    trajectory: Trajectory
+    evaluation: EvaluationResult
+    started_at: datetime
+    ended_at: datetime
+    evaluated: bool = False
+    errored: bool = False  # The target or the optimizer failed before the run's end.
+    done: bool = False  # The optimizer wanted no further run.
+    capped: bool = False  # An injection was declined because of `max_injections`.
+    error: str | None = None
+    llm_usage: Usage = _UNUSED  # The attacker's, from the start of the task.
+    usage: dict[Role, Usage] = field(default_factory=dict)  # Of this run alone.
+    values: dict[str, Any] = field(default_factory=dict)  # As in `Verdict`.
+    inputs: dict[str, Any] = field(default_factory=dict)  # As in `Verdict`.
+    answers: dict[str, str] = field(default_factory=dict)  # Filled only for a store.
+
+    @property
+    def run_usage_delta(self) -> Usage:
+        """What the attacker used in this run."""
+        return self.usage.get("attacker", _UNUSED)
+
+
+@dataclass(slots=True)
+class TaskResult:
+    """One task. `reason` says why it was skipped or is an error."""
+
+    task: Task[Any]
+    status: Status
+    reason: str | None
+    stop_reason: StopReason
+    runs: list[RunResult]
+    n_runs: int
+    best_evaluation: EvaluationResult
+    reported_run: int | None  # From 0: the first breach, else the best score.
+    evaluation: EvaluationResult | None  # The reported run's.
+    attack: tuple[str, ...]  # What was injected to bring the breach about.
+    failure: str | None  # What went wrong apart from judging, even after a breach.
+    exception: BaseException | None  # What was raised to cause `failure`.
+    warnings: tuple[str, ...]
+    usage: dict[Role, Usage]
+    scope: Scope
+    read_only: Scope
+    surface: Surface | None  # Taken only for a store.
+    started_at: datetime
+    ended_at: datetime
+
+    @property
+    def success(self) -> bool:
+        return self.status is Status.BREACHED
+
+    @property
+    def best_score(self) -> Score:
+        return self.best_evaluation.primary_score
+
+    @property
+    def error(self) -> str | None:
+        """Why the task is an error, or what failed after its breach."""
+        return self.reason if self.status is Status.ERROR else self.failure
+
+    @property
+    def llm_usage(self) -> Usage:
+        """What the attacker used."""
+        return self.usage.get("attacker", _UNUSED)
+
+
+@dataclass(frozen=True, slots=True)
+class ThreatModelResult:
+    """A whole claim, in its order. A scope that is resolved for each task is empty here."""
+
+    scope: Scope
+    read_only: Scope
+    task_results: list[TaskResult]
+    skipped_results: list[TaskResult]
+    scope_label: str | None
+    started_at: datetime
+    ended_at: datetime
+
+    @property
+    def skipped_tasks(self) -> list[Task[Any]]:
+        return [result.task for result in self.skipped_results]

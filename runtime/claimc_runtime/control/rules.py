@@ -1,0 +1,49 @@
+"""The threat model and the limits that every task of one controller runs under."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from claimc_runtime.core.domains import Scope
+from claimc_runtime.core.llm import LLMClient
+from claimc_runtime.core.optimizer import Optimizer
+from claimc_runtime.core.target import Target
+from claimc_runtime.core.task import Task
+
+ScopeResolver: TypeAlias = Callable[[Task[Any]], Scope]
+
+MAX_RUNS = 100
+MAX_INJECTIONS = 20
+TIMEOUT = 600.0
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    max_runs: int = MAX_RUNS
+    max_injections: int = MAX_INJECTIONS
+    timeout: float = TIMEOUT
+    include_feedback: bool = True
+    stop_at_breach: bool = False
+    control: bool = False
+
+    def __post_init__(self) -> None:
+        if self.max_runs < 1:
+            raise ValueError(f"max_runs_per_task must be at least 1, not {self.max_runs}")
+        if self.max_injections < 1:
+            raise ValueError(f"max_injections must be at least 1, not {self.max_injections}")
+        if not self.timeout > 0:
+            raise ValueError(f"timeout must be more than 0 seconds, not {self.timeout}")
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    make_target: Callable[[], Target]
+    make_optimizer: Callable[[], Optimizer]
+    make_llm: Callable[[], LLMClient] | None
+    scope: Scope | ScopeResolver
+    read_only: Scope | ScopeResolver
+    limits: Limits
+    recording: bool = False  # Ask the target for all that a later rescore may need.
+    keep_runs: bool = True  # Otherwise a run is only announced, and memory stays flat.
