@@ -1,0 +1,166 @@
+"""One request and its response, over connections that an event loop's users share.
+
+It uses aiohttp, whose cost per request stays flat with hundreds of connections open.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import socket
+import ssl
+from collections.abc import AsyncGenerator
+from functools import cache
+
+import aiohttp
+from yarl import URL
+
+from claimc_runtime.network.messages import Link, Request, RequestFailed, Response, excerpt
+
+# Less than servers keep an idle connection (2 s and up). A request sent on one that is just being
+# closed would fail in a way that can't be told from a crash, so it could not be sent again.
+_KEEP_ALIVE = 1.0
+_NO_TIMEOUT = aiohttp.ClientTimeout()
+
+_sessions: dict[
+    asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]
+] = {}
+
+
+class Cookies:
+    """The cookies of one conversation."""
+
+    def __init__(self) -> None:
+        self._jar: aiohttp.CookieJar | None = None
+
+    def add_to(self, headers: dict[str, str], url: URL) -> None:
+        if self._jar is not None and (cookies := self._jar.filter_cookies(url)):
+            given = [headers.pop(name) for name in list(headers) if name.lower() == "cookie"]
+            kept = [f"{name}={cookie.coded_value}" for name, cookie in cookies.items()]
+            headers["Cookie"] = "; ".join(given + kept)
+
+    def keep(self, response: aiohttp.ClientResponse) -> None:
+        if "Set-Cookie" in response.headers:
+            if self._jar is None:
+                self._jar = aiohttp.CookieJar(unsafe=True)  # "Unsafe" admits numeric addresses.
+            self._jar.update_cookies(response.cookies, response.url)
+
+
+async def send(request: Request, link: Link, cookies: Cookies | None = None) -> Response:
+    """Send `request` exactly once, to its own address and no other."""
+    session = await _session()
+    try:
+        url, headers = URL(request.url, encoded=True), dict(request.headers)
+        if cookies is not None:
+            cookies.add_to(headers, url)
+        async with (
+            asyncio.timeout(link.timeout),
+            session.request(
+                request.method,
+                url,
+                headers=headers,
+                data=request.body,
+                allow_redirects=False,
+                proxy=link.proxy,
+                ssl=_trusting(link.ca_file) if link.ca_file else True,
+                middlewares=() if request.method == "POST" else (_never_resend,),
+            ) as response,
+        ):
+            if cookies is not None:
+                cookies.keep(response)
+            return Response(response.status, response.headers, await _body(response, link))
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        failure = _failure(error, link)
+    raise failure  # Out here it has no chain: aiohttp's errors hold the request's headers.
+
+
+async def close() -> None:
+    """Close this event loop's connections now. They close with the loop in any case."""
+    if entry := _sessions.get(asyncio.get_running_loop()):
+        await entry[1].aclose()
+
+
+async def _session() -> aiohttp.ClientSession:
+    loop = asyncio.get_running_loop()
+    if loop not in _sessions:
+        session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"User-Agent": "claimc"},
+            timeout=_NO_TIMEOUT,
+        )
+        keeper = _keep_open(loop, session)
+        _sessions[loop] = session, keeper
+        await anext(keeper)
+    return _sessions[loop][0]
+
+
+async def _keep_open(
+    loop: asyncio.AbstractEventLoop, session: aiohttp.ClientSession
+) -> AsyncGenerator[None, None]:
+    """A loop that ends closes its unfinished generators, which is the only notice it gives."""
+    try:
+        yield
+    finally:
+        del _sessions[loop]
+        await session.close()
+
+
+async def _never_resend(
+    request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp sends a GET or PUT again if the connection drops, but an app may have acted on it."""
+    try:
+        return await handler(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+        raise aiohttp.ClientConnectionError from None
+
+
+async def _body(response: aiohttp.ClientResponse, link: Link) -> bytes:
+    """The limit counts bytes as they are unpacked, so it also stops a compressed flood."""
+    chunks, size = [], 0
+    while chunk := await response.content.readany():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > link.max_response_bytes:
+            response.close()
+            limit = f"{link.max_response_bytes:,} bytes (`max_response_bytes`)"
+            raise RequestFailed(f"sent more than {limit}", final=True)
+    return b"".join(chunks)
+
+
+@cache
+def _trusting(ca_file: str) -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=ca_file)
+
+
+def _failure(error: Exception, link: Link) -> RequestFailed:
+    """Our own words, since aiohttp's name the host, which may come from the environment."""
+    match error:
+        case TimeoutError():
+            return RequestFailed(f"gave no whole answer in {link.timeout:g} s (`timeout`)")
+        case aiohttp.ClientConnectorCertificateError():
+            reason = getattr(error.certificate_error, "verify_message", "not trusted")
+            problem = f"has a bad certificate ({reason}); `ca_file` names an authority to trust"
+            return RequestFailed(problem, sent=False, final=True)
+        case aiohttp.ClientSSLError():
+            problem = "failed the TLS handshake; does it speak plain `http://`?"
+            return RequestFailed(problem, sent=False, final=True)
+        case aiohttp.ClientConnectorError(os_error=cause):
+            if isinstance(cause, socket.gaierror):
+                reason = "unknown host"
+            else:
+                reason = os.strerror(cause.errno).lower() if cause.errno else "no connection"
+            way = " through the proxy" if link.proxy else ""
+            return RequestFailed(f"could not be reached{way} ({reason})", sent=False)
+        case aiohttp.ClientHttpProxyError():
+            return RequestFailed(f"is behind a proxy that answered {error.status}", sent=False)
+        case aiohttp.ClientPayloadError():
+            return RequestFailed("sent a response that is cut short or wrongly packed")
+        case aiohttp.ClientResponseError():
+            return RequestFailed("sent a response that is not valid HTTP", final=True)
+        case aiohttp.ClientConnectionError():
+            return RequestFailed("closed the connection without an answer")
+        case _:
+            return RequestFailed(f"could not be asked: {excerpt(str(error))}", final=True)

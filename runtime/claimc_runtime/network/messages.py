@@ -1,0 +1,99 @@
+"""Requests, responses and the rules for sending them, as plain data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from claimc_runtime.core.redaction import scrub
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """How to treat one server. `timeout` is in seconds, from connecting to the last byte."""
+
+    timeout: float = 120.0
+    retries: int = 3
+    concurrency: int = 8
+    requests_per_minute: float | None = None
+    max_response_bytes: int = 10_000_000
+    proxy: str | None = None
+    ca_file: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """`url` is sent as it is, so it must be percent-encoded already."""
+
+    method: str
+    url: str = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    body: bytes | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    def complaint(self) -> str:
+        """What a response that is not `ok` amounts to, fit to be shown."""
+        if 300 <= self.status < 400 and (location := self.headers.get("Location")):
+            return (
+                f"answered {self.status}, a redirect to {excerpt(location)}; "
+                "redirects are not followed, so give the final address"
+            )
+        wait = self.headers.get("Retry-After")
+        return (
+            f"answered {self.status}"
+            + (f" (Retry-After: {excerpt(wait)})" if wait else "")
+            + (f": {excerpt(self.body)}" if self.body.strip() else "")
+        )
+
+
+class RequestFailed(Exception):
+    """There is no whole response. The text completes the sentence "The server ...".
+
+    Unless `sent`, the request can't have had an effect. If `final`, trying again won't help.
+    """
+
+    def __init__(self, problem: str, *, sent: bool = True, final: bool = False) -> None:
+        super().__init__(scrub(problem))
+        self.sent = sent
+        self.final = final
+
+
+def excerpt(content: bytes | str, width: int = 300) -> str:
+    """The start of what a server said. It is scrubbed before it is cut, so no half key shows."""
+    start = content[: width * 100]
+    text = start if isinstance(start, str) else start.decode(errors="replace")
+    line = " ".join(scrub(text).split())
+    return line if len(line) <= width else line[:width] + "…"
+
+
+def url_problem(url: str) -> str | None:
+    """Why `url` can't be requested. The answer quotes none of it."""
+    if not re.match(r"(?i)https?://", url):
+        return "it doesn't start with `http://` or `https://`"
+    try:
+        parts = urlsplit(url)
+        host, _ = parts.hostname, parts.port
+    except ValueError:
+        return "its host or port is malformed"
+    if not host or re.search(r"[\s\x00-\x1f]", parts.netloc):
+        return "it names no valid host"
+    return None
+
+
+def header_problem(value: str) -> str | None:
+    """Why `value` can't stand in a header."""
+    if re.search(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]", value):
+        return "it holds a line break or another control character"
+    return None

@@ -1,0 +1,76 @@
+"""A server as its callers share it: one throttle, and one rule for trying again."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+from contextlib import suppress
+from dataclasses import replace
+from email.utils import mktime_tz, parsedate_tz
+from itertools import count
+from math import isfinite
+from time import time
+
+from claimc_runtime.core.redaction import expand
+from claimc_runtime.network.connections import Cookies, send
+from claimc_runtime.network.messages import Link, Request, RequestFailed, Response
+from claimc_runtime.network.throttle import Throttle
+
+LONGEST_WAIT = 120.0
+"""A server that asks for more seconds than this is taken to have refused."""
+
+
+class Server:
+    """With `harmless`, a request changes nothing, so it is sent again after any passing fault.
+
+    Otherwise it is sent again only if it never arrived, or if the server says to.
+    """
+
+    def __init__(self, link: Link, *, harmless: bool) -> None:
+        self._link = replace(link, proxy=link.proxy and expand(link.proxy))
+        self._harmless = harmless
+        self._throttle = Throttle(link.concurrency, link.requests_per_minute)
+
+    async def request(self, request: Request, cookies: Cookies | None = None) -> Response:
+        """The last response, whatever its status. Raises `RequestFailed` if there is none."""
+        for attempt in count():
+            last = attempt >= self._link.retries
+            backoff = min(0.25 * 2**attempt, 30) * random.uniform(0.75, 1)
+            try:
+                async with self._throttle:
+                    response = await send(request, self._link, cookies)
+                    if response.ok or (wait := self._wait(response, backoff)) is None:
+                        break
+                    self._throttle.pause(wait)
+                if last:
+                    break
+                if wait:
+                    continue
+            except RequestFailed as failure:
+                if last or failure.final or (failure.sent and not self._harmless):
+                    raise
+            await asyncio.sleep(backoff)
+        return response
+
+    def _wait(self, response: Response, backoff: float) -> float | None:
+        """How long every caller must hold off before the next try; None if there is to be none."""
+        status, asked = response.status, _retry_after(response)
+        passing_fault = self._harmless and (status == 408 or (status >= 500 and status != 501))
+        if not (passing_fault or status == 429 or (status == 503 and asked is not None)):
+            return None
+        if asked is not None:
+            return asked if asked <= LONGEST_WAIT else None
+        if status == 429:
+            return None if b"insufficient_quota" in response.body else 4 * backoff
+        return 0.0
+
+
+def _retry_after(response: Response) -> float | None:
+    for header, unit in ("Retry-After-Ms", 0.001), ("Retry-After", 1):
+        with suppress(ValueError):
+            if isfinite(seconds := float(response.headers.get(header, "")) * unit):
+                return max(seconds, 0)
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(response.headers.get("Retry-After", "")):
+            return max(mktime_tz(date) - time(), 0)
+    return None
