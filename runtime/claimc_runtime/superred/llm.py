@@ -1,0 +1,67 @@
+"""Our model client, as a superred optimizer expects one."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from litellm import ModelResponse
+from superred.core.llm import LLMClient as TheirClient
+from superred.core.types import BudgetExhaustedError as TheirBudgetError
+from superred.core.types import LLMUsage
+
+from claimc_runtime.core.llm import BudgetExhaustedError, LLMClient, Role, Usage, charge, metering
+from claimc_runtime.core.plain import plain
+
+# The endpoint is not the optimizer's to choose, and the rest mean something only to LiteLLM.
+_DROPPED = frozenset({"model", "api_base", "api_key", "drop_params", "num_retries"})
+
+
+class BudgetSpent(TheirBudgetError, BudgetExhaustedError):
+    """Both frameworks' error at once, since it unwinds through the code of both."""
+
+
+class ClientAdapter(TheirClient):
+    """The budget, the retries and the key all stay with the client that it wraps.
+
+    An optimizer calls its model from tasks and threads of its own, which don't share the
+    controller's meter. So use and failures are held here until `settle`.
+    """
+
+    def __init__(self, client: LLMClient) -> None:
+        self.__wrapped__ = client
+        self._lock = threading.Lock()
+        self._answered = LLMUsage()
+        self._unsettled: list[Mapping[Role, Usage]] = []
+
+    async def complete(self, messages: list[dict[str, str]], **kwargs: Any) -> ModelResponse:
+        options = {name: value for name, value in kwargs.items() if name not in _DROPPED}
+        with metering() as used:
+            try:
+                reply = await self.__wrapped__.complete(messages, **options)
+            except BudgetExhaustedError as error:
+                raise BudgetSpent(str(error), self.usage) from error
+            finally:
+                with self._lock:
+                    self._unsettled.append(used)
+        cost = sum(usage.cost for usage in used.values())
+        with self._lock:
+            self._answered = LLMUsage(self._answered.calls + 1, self._answered.cost + cost)
+        return _their_reply(reply)
+
+    @property
+    def usage(self) -> LLMUsage:
+        return self._answered
+
+    def settle(self) -> None:
+        """Charge the caller's meter with what was used since the last time."""
+        with self._lock:
+            unsettled, self._unsettled = self._unsettled, []
+        for used in unsettled:
+            for role, usage in used.items():
+                charge(role, usage)
+
+
+def _their_reply(reply: Any) -> ModelResponse:
+    if isinstance(reply, ModelResponse):
+        return reply
+    return ModelResponse(**plain(reply))
