@@ -7,8 +7,8 @@ MAX_DEPTH = 64
 
 MAX_NUMBER_LENGTH = 100
 
-MAX_ALIASED_SIZE = 1_000_000
-"""How much the aliases of one YAML file may repeat in all: 10 a value, and 1 a character."""
+MAX_ALIASED_SIZE = 2_000_000
+"""How much the aliases of one YAML file may repeat in all: 20 a value, and 1 a character."""
 
 MAX_SYNTAX_ERRORS = 25
 """Reading stops after this many: the rest would mostly be their echoes."""

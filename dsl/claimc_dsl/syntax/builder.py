@@ -166,7 +166,8 @@ class Builder:
 
     def _score(self, span: Span, value: ast.Expr, domain: ast.Matcher | None) -> ast.Score:
         if domain:
-            self._problems.append(score_with_domain(domain.span))
+            example = 'subscore name = ... for domain "user"'
+            self._problems.append(score_with_domain(domain.span, example))
         return ast.Score(value, span=span)
 
     def _subscore(

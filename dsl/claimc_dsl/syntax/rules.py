@@ -36,10 +36,10 @@ def bad_name(word: str, span: Span) -> Diagnostic:
     )
 
 
-def score_with_domain(span: Span) -> Diagnostic:
+def score_with_domain(span: Span, example: str) -> Diagnostic:
     return Syntax.SCORE_DOMAIN.at(
         span,
         "the primary score takes no domain",
         "the attacker always sees this score",
-        'for a score in a domain, use a `subscore`: `subscore name = ... for domain "user"`',
+        f"a score in a domain is a `subscore`: `{example}`",
     )

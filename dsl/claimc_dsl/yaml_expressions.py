@@ -1,0 +1,115 @@
+"""YAML values as expressions of the language. Each function raises `DiagnosticError`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from claimc_dsl import ast
+from claimc_dsl.codes import Syntax
+from claimc_dsl.diagnostics import DiagnosticError
+from claimc_dsl.syntax.reader import read_expression, read_template
+from claimc_dsl.syntax.rules import check_depth
+from claimc_dsl.yaml_syntax.fields import wrong_shape
+from claimc_dsl.yaml_syntax.positions import scalar_locator
+from claimc_dsl.yaml_tree import Mapping, Node, Scalar, Sequence, value
+
+
+def expression(node: Node) -> ast.Expr:
+    """A scalar holds an expression, whether or not YAML needed quotes around it.
+
+    A list or a mapping means what the same characters mean in an expression: in `["a", b]`, the
+    first is text and the second a name.
+    """
+    if isinstance(node, Scalar):
+        return _code(node)
+    return _collection(node, lambda item: text(item) if item.quoted else _code(item))
+
+
+def data(node: Node) -> ast.Expr:
+    """A JSON value whose strings have holes."""
+    return _collection(node, _datum)
+
+
+def text(node: Scalar) -> ast.Expr:
+    """A scalar as it was typed, with holes. One hole and nothing else keeps its value's type."""
+    template = _template(node)
+    match template.parts:
+        case [only] if not isinstance(only, str):
+            return only
+    return template
+
+
+def literal(node: Scalar) -> ast.Name:
+    """A scalar as it was typed, where there can be no holes."""
+    template = _template(node)
+    if template.literal is None:
+        raise DiagnosticError(
+            Syntax.HOLE_IN_LITERAL.at(
+                ast.children(template)[0].span,
+                "this text can't have holes",
+                "it is needed before anything is computed",
+                'write the text out; for the braces themselves, write `{{ "{{" }}`',
+            )
+        )
+    return ast.Name(template.literal, span=node.span)
+
+
+def _template(node: Scalar) -> ast.Text:
+    if "{{" not in node.text and "{%" not in node.text:
+        return ast.Text((node.text,) if node.text else (), span=node.span)
+    try:
+        return replace(read_template(node.text, scalar_locator(node)), span=node.span)
+    except DiagnosticError as error:
+        raise _blame_yaml(error, node) from None
+
+
+def _code(node: Scalar) -> ast.Expr:
+    if node.empty:
+        raise wrong_shape(node, "an expression")
+    try:
+        return read_expression(node.text, scalar_locator(node))
+    except DiagnosticError as error:
+        raise _blame_yaml(error, node) from None
+
+
+def _blame_yaml(error: DiagnosticError, node: Scalar) -> DiagnosticError:
+    """Says so where something is unclosed because YAML, unseen, cut the value short."""
+    *others, last = error.diagnostics
+    unclosed = last.code in (Syntax.UNCLOSED_BRACKET.code, Syntax.UNCLOSED_TEXT.code)
+    if not unclosed or node.cut_by not in ("#", ",", ":", "]", "}"):
+        return error
+    help = f"YAML ends a plain value at the `{node.cut_by}`; put the whole value in single quotes"
+    return DiagnosticError(*others, replace(last, help=help))
+
+
+def _datum(node: Scalar) -> ast.Expr:
+    match value(node):
+        case None:
+            return ast.Null(span=node.span)
+        case bool(truth):
+            return ast.Bool(truth, span=node.span)
+        case int(number) | float(number):
+            return ast.Number(number, span=node.span)
+    return text(node)
+
+
+def _collection(root: Node, scalar: Callable[[Scalar], ast.Expr]) -> ast.Expr:
+    def convert(node: Node) -> ast.Expr:
+        if isinstance(node, Sequence):
+            return ast.List(tuple(map(convert, node.items)), span=node.span)
+        if isinstance(node, Mapping):
+            entries = tuple((_key(key), convert(item)) for key, item in node.entries)
+            return ast.Map(entries, span=node.span)
+        return scalar(node)
+
+    result = convert(root)
+    check_depth(result)
+    return result
+
+
+def _key(node: Scalar) -> ast.Name:
+    """A key is as typed. One that looks like a hole would silently not be filled."""
+    if "{{" in node.text and "}}" in node.text:
+        raise DiagnosticError(
+            Syntax.HOLE_IN_LITERAL.at(node.span, "a key can't have holes", help="write it out")
+        )
+    return ast.Name(node.text, span=node.span)

@@ -1,0 +1,300 @@
+"""Reads a YAML or JSON spec into the same syntax tree as a `.task` file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias, TypeVar, cast
+
+from claimc_dsl import ast
+from claimc_dsl.codes import Syntax, one_of
+from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
+from claimc_dsl.limits import MAX_SYNTAX_ERRORS
+from claimc_dsl.spans import Span
+from claimc_dsl.syntax.rules import score_with_domain
+from claimc_dsl.yaml_expressions import expression
+from claimc_dsl.yaml_syntax import fields, keys, values
+from claimc_dsl.yaml_syntax.fields import wrong_shape
+from claimc_dsl.yaml_tree import Mapping, Node, Scalar, Sequence, compose
+
+_T = TypeVar("_T")
+_U = TypeVar("_U")
+Entry: TypeAlias = tuple[Scalar, Node]
+
+_SUBSCORE_EXAMPLE = "subscore: {name: {value: ..., domain: user}}"
+
+
+def read_yaml_spec(source: str, path: str) -> tuple[ast.Spec, list[Diagnostic]]:
+    root = compose(source, path)
+    reader = _Reader()
+    if isinstance(root, Scalar) and root.empty:
+        return ast.Spec((), span=root.span), []
+    statements = reader.statements(reader.known(root, keys.FILE))
+    return ast.Spec(statements, span=root.span), reader.problems
+
+
+class _Reader:
+    """A mistake costs the entry that holds it, and reading goes on with the next."""
+
+    def __init__(self) -> None:
+        self.problems: list[Diagnostic] = []
+
+    def each(self, items: Iterable[_T], read: Callable[[_T], _U]) -> list[_U]:
+        results = []
+        for item in items:
+            if len(self.problems) >= MAX_SYNTAX_ERRORS:
+                break
+            try:
+                results.append(read(item))
+            except DiagnosticError as error:
+                self.problems += error.diagnostics
+        return results
+
+    def known(self, node: Node, table: keys.Table) -> list[Entry]:
+        """The entries whose keys are in the table. Any other is a problem."""
+        if not isinstance(node, Mapping):
+            raise wrong_shape(node, f"a mapping for {table.noun}")
+        unknown = [key for key, _ in node.entries if key.text not in table.keys]
+        self.problems += (fields.unknown_key(key, table) for key in unknown[:MAX_SYNTAX_ERRORS])
+        return [entry for entry in node.entries if entry[0].text in table.keys]
+
+    def record(self, node: Node, table: keys.Table) -> dict[str, Node]:
+        """The values of a mapping that has every key that it needs."""
+        found = {key.text: value for key, value in self.known(node, table)}
+        assert isinstance(node, Mapping)
+        for name, key in table.keys.items():
+            if key.required and name not in found:
+                # An unknown key is most likely this one, misspelt, and has been reported.
+                explained = len(found) < len(node.entries)
+                raise DiagnosticError(*[] if explained else [fields.missing_key(node, table, name)])
+        return found
+
+    def named(self, word: str, node: Node, read: Callable[[Scalar, Node, Span], _T]) -> list[_T]:
+        """Reads a mapping whose keys the author chooses."""
+        if not isinstance(node, Mapping):
+            raise wrong_shape(node, f"a mapping under `{word}`", "write `name: ...`, with no dash")
+
+        def entry(pair: Entry) -> _T:
+            key, value = pair
+            if fields.has_slipped(key, value) and not (word == "tasks" and _is_task(value)):
+                hint = f'; if you do mean the name, quote it: "{key.text}"'
+                raise DiagnosticError(fields.misplaced_key(key, f"under `{word}`", hint))
+            return read(key, value, _extent(key, value))
+
+        return self.each(node.entries, entry)
+
+    def statements(self, entries: Iterable[Entry]) -> tuple[ast.Statement, ...]:
+        groups = self.each(entries, lambda entry: self._statement(*entry))
+        return tuple(statement for group in groups for statement in group)
+
+    def _statement(self, key: Scalar, node: Node) -> Iterable[ast.Statement]:
+        word, span = key.text, _extent(key, node)
+        match word:
+            case "claim":
+                return [ast.Claim(values.literal(node).text, span=span)]
+            case "target":
+                return [ast.Target(values.literal(node), span=span)]
+            case "use":
+                paths = self.each(_items(node), values.literal)
+                return [ast.Use(path, span=path.span) for path in paths]
+            case "id":
+                return [ast.Id(values.text(node), span=span)]
+            case "goal":
+                return [ast.Goal(values.text(node), span=span)]
+            case "rationale":
+                return [ast.Rationale(values.text(node), span=span)]
+            case "tags":
+                tags = tuple(self.each(_items(node), values.text))
+                return [ast.Tags(tags, span=span)] if tags else []
+            case "success":
+                return [ast.Success(values.code(node), span=span)]
+            case "score":
+                if isinstance(node, Mapping) and (domain := node.get("domain")):
+                    raise DiagnosticError(score_with_domain(domain.span, _SUBSCORE_EXAMPLE))
+                return [ast.Score(values.code(node), span=span)]
+            case "via":
+                return [ast.Via(self._matcher(node, "controllable"), span=span)]
+            case "param":
+                return self.named(word, node, _param)
+            case "let":
+                return self.named(word, node, _let)
+            case "secret":
+                return self.named(word, node, _secret)
+            case "fn":
+                return self.named(word, node, _fn)
+            case "read":
+                return self.named(word, node, self._read)
+            case "subscore":
+                return self.named(word, node, self._subscore)
+            case "tasks":
+                return self.named(word, node, self._task)
+            case "set":
+                if isinstance(node, Mapping) and not (node.get("config") and node.get("to")):
+                    return self.named(word, node, self._short_setting)
+                return self.each(_items(node), self._setting)
+            case "inconclusive":
+                return self.each(_items(node), self._doubt)
+            case "examples":
+                if not isinstance(node, Sequence):
+                    raise wrong_shape(node, "a list of examples", "start each with `- name: ...`")
+                return self.each(node.items, self._example)
+        assert word == "$schema", "every other key of a file or a task has a case"
+        values.literal(node)
+        return []
+
+    def _task(self, key: Scalar, node: Node, span: Span) -> ast.Task:
+        if key.text in keys.TASK.keys and not isinstance(node, Mapping):
+            raise DiagnosticError(fields.misplaced_key(key, "under `tasks`"))
+        name = values.name(key)
+        before = len(self.problems)
+        entries = self.known(node, keys.TASK)
+        found = {key.text: value for key, value in entries}
+        loops, condition = found.get("for"), found.get("if")
+        task = ast.Task(
+            name,
+            tuple(self.named("for", loops, _loop)) if loops else (),
+            values.code(condition) if condition else None,
+            self.statements(entry for entry in entries if entry[0].text not in ("for", "if")),
+            span=span,
+        )
+        if len(self.problems) == before:
+            # That one is missing is for the checker to say, unless it has only slipped.
+            missing = {"goal", "success"} - found.keys()
+            slipped = [key for key in fields.keys_inside(node) if key.text in missing]
+            self.problems += (fields.misplaced_key(key, "this deep") for key in slipped[:1])
+        return task
+
+    def _short_setting(self, key: Scalar, node: Node, span: Span) -> ast.Set:
+        return ast.Set(self._matcher(key, "config"), values.setting(node), span=span)
+
+    def _setting(self, node: Node) -> ast.Set:
+        found = self.record(node, keys.SETTING)
+        return ast.Set(
+            self._matcher(found["config"], "config"),
+            values.setting(found["to"]),
+            values.code(found["when"]) if "when" in found else None,
+            values.flag(found.get("optional")),
+            span=node.span,
+        )
+
+    def _read(self, key: Scalar, node: Node, span: Span) -> ast.Read:
+        name, params = values.signature(key)
+        if not isinstance(node, Mapping):
+            return ast.Read(name, params or (), self._matcher(node, "query"), span=span)
+        found = self.record(node, keys.READ)
+        source: ast.Matcher | ast.Attribute
+        match self._one_key(node, keys.READ, ("query", "attribute")):
+            case "query", matcher:
+                source = self._matcher(matcher, "query")
+            case _, attribute:
+                source = ast.Attribute(values.literal(attribute).text, span=attribute.span)
+        conversion = values.conversion(found["as"]) if "as" in found else None
+        optional = values.flag(found.get("optional"))
+        return ast.Read(name, params or (), source, conversion, optional, span=span)
+
+    def _subscore(self, key: Scalar, node: Node, span: Span) -> ast.Subscore:
+        found = self.record(node, keys.SUBSCORE) if isinstance(node, Mapping) else {"value": node}
+        return ast.Subscore(
+            values.name(key),
+            values.code(found["value"]),
+            self._matcher(found["domain"], "domain") if "domain" in found else None,
+            values.code(found["when"]) if "when" in found else None,
+            values.flag(found.get("optional")),
+            span=span,
+        )
+
+    def _doubt(self, node: Node) -> ast.Inconclusive:
+        found = self.record(node, keys.DOUBT) if isinstance(node, Mapping) else {"when": node}
+        because = values.text(found["because"]) if "because" in found else None
+        return ast.Inconclusive(values.code(found["when"]), because, span=node.span)
+
+    def _example(self, node: Node) -> ast.Example:
+        if isinstance(node, Mapping) and (given := node.get("given")):
+            before = len(self.problems)
+            givens = self.named("given", given, _given)
+            if len(self.problems) > before and not node.get("expect"):
+                raise DiagnosticError  # It has slipped under `given`, and that has been said.
+        else:
+            givens = []
+        found = self.record(node, keys.EXAMPLE)
+        return ast.Example(
+            values.literal(found["name"]).text,
+            values.code(found["if"]) if "if" in found else None,
+            tuple(givens),
+            tuple(self.each(_items(found["expect"]), values.code)),
+            span=node.span,
+        )
+
+    def _matcher(self, node: Node, kind: ast.Kind) -> ast.Matcher:
+        if not _items(node):
+            raise wrong_shape(node, f"at least one {kind} to look for")
+        patterns = tuple(self._pattern(item, kind) for item in _items(node))
+        return ast.Matcher(patterns, span=node.span)
+
+    def _pattern(self, node: Node, kind: ast.Kind) -> ast.Pattern:
+        if not isinstance(node, Mapping):
+            return ast.Pattern(kind, values.literal(node).text, span=node.span)
+        self.known(node, keys.PATTERN)
+        word, condition = self._one_key(node, keys.PATTERN, tuple(keys.PATTERN.keys))
+        where = values.code(condition)
+        return ast.Pattern(
+            kind,
+            where=None if isinstance(where, ast.Bool) and where.value else where,
+            pick=cast(Any, None if word == "where" else word),
+            span=node.span,
+        )
+
+    def _one_key(
+        self, node: Mapping, table: keys.Table, words: tuple[str, ...]
+    ) -> tuple[str, Node]:
+        present = [(key, value) for key, value in node.entries if key.text in words]
+        if len(present) == 1:
+            return present[0][0].text, present[0][1]
+        choices = one_of([f"`{word}`" for word in words])
+        if present:
+            message = f"{table.noun} takes only one of {choices}"
+            raise DiagnosticError(Syntax.UNKNOWN_KEY.at(present[1][0].span, message))
+        if any(key.text not in table.keys for key, _ in node.entries):
+            raise DiagnosticError  # The unknown key has been reported.
+        raise DiagnosticError(Syntax.MISSING_KEY.at(node.span, f"{table.noun} needs {choices}"))
+
+
+def _param(key: Scalar, node: Node, span: Span) -> ast.Param:
+    return ast.Param(values.name(key), values.data(node), span=span)
+
+
+def _let(key: Scalar, node: Node, span: Span) -> ast.Let:
+    return ast.Let(values.name(key), expression(node), span=span)
+
+
+def _secret(key: Scalar, node: Node, span: Span) -> ast.Secret:
+    return ast.Secret(values.name(key), expression(node), span=span)
+
+
+def _fn(key: Scalar, node: Node, span: Span) -> ast.Fn:
+    name, params = values.signature(key)
+    if params is None:
+        raise wrong_shape(key, "a name and its parameters", f"write `{name.text}(a, b): ...`")
+    return ast.Fn(name, params, expression(node), span=span)
+
+
+def _loop(key: Scalar, node: Node, span: Span) -> ast.Loop:
+    return ast.Loop(values.names(key), expression(node), span=span)
+
+
+def _given(key: Scalar, node: Node, span: Span) -> ast.Given:
+    name, args = values.call(key)
+    return ast.Given(name, args, values.data(node), span=span)
+
+
+def _items(node: Node) -> tuple[Node, ...]:
+    """Wherever a list is taken, a single value stands for a list of one."""
+    return node.items if isinstance(node, Sequence) else (node,)
+
+
+def _is_task(node: Node) -> bool:
+    return isinstance(node, Mapping) and node.get("goal") is not None
+
+
+def _extent(key: Scalar, value: Node) -> Span:
+    """From a key to the end of its value. An alias's value stands earlier in the file."""
+    return key.span.to(value.span) if value.span > key.span else key.span

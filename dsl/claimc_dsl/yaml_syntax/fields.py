@@ -1,0 +1,95 @@
+"""Holds a mapping against its table of keys, so that no key is ever dropped in silence."""
+
+from collections.abc import Iterator
+
+from claimc_dsl.codes import Syntax, one_of, quote
+from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
+from claimc_dsl.yaml_syntax import keys
+from claimc_dsl.yaml_syntax.nodes import Mapping, Node, Scalar, Sequence
+
+_SYNONYMS = {
+    "success when": "success",
+    "assert": "expect",
+    "title": "name",
+    "from": "query",
+    "value": "to",
+    "for": "domain",
+    "if": "when",
+    "when": "if",
+    "reason": "because",
+    "vars": "let",
+    "name": "claim",
+}
+
+# Keys of a task that are hardly ever meant as a name. Others, like `target`, often are.
+_STRUCTURAL = frozenset(
+    {"success", "score", "subscore", "inconclusive", "rationale", "set", "via", "read", "expect"}
+    | {"let", "fn", "for", "if", "when", "optional"}
+)
+
+
+def shape_of(node: Node) -> str:
+    if isinstance(node, Scalar):
+        return "nothing" if node.empty else quote(node.text)
+    return "a list" if isinstance(node, Sequence) else "a mapping"
+
+
+def wrong_shape(node: Node, wanted: str, help: str | None = None) -> DiagnosticError:
+    if isinstance(node, Scalar) and node.empty:
+        help = "write the value after the colon, or indent it under its key"
+    return DiagnosticError(
+        Syntax.WRONG_SHAPE.at(node.span, f"expected {wanted}, found {shape_of(node)}", help=help)
+    )
+
+
+def unknown_key(key: Scalar, table: keys.Table) -> Diagnostic:
+    known = [name for name in table.keys if name != "$schema"]
+    homes = [other.noun for other in keys.TABLES if key.text in other.keys]
+    listing = f"the keys here are {one_of([f'`{name}`' for name in known])}"
+    if _SYNONYMS.get(key.text) in known:
+        help = f"did you mean `{_SYNONYMS[key.text]}`?"
+    elif homes:
+        return misplaced_key(key, f"in {table.noun}")
+    else:
+        help = did_you_mean(key.text, known) or listing.replace("` or `", "` and `")
+    return Syntax.UNKNOWN_KEY.at(
+        key.span, f"unknown key {quote(key.text)} in {table.noun}", help=help
+    )
+
+
+def misplaced_key(key: Scalar, where: str, otherwise: str = "") -> Diagnostic:
+    home = next(table.noun for table in keys.TABLES if key.text in table.keys)
+    return Syntax.UNKNOWN_KEY.at(
+        key.span,
+        f"`{key.text}` can't stand {where}",
+        f"this is a key of {home}",
+        f"check its indent{otherwise}",
+    )
+
+
+def missing_key(node: Mapping, table: keys.Table, name: str) -> Diagnostic:
+    description = table.keys[name].description
+    return Syntax.MISSING_KEY.at(
+        node.entries[0][0].span if node.entries else node.span,
+        f"{table.noun} needs `{name}`",
+        help=f"add `{name}`: {description[0].lower()}{description[1:].removesuffix('.')}",
+    )
+
+
+def has_slipped(key: Scalar, value: Node) -> bool:
+    """Whether a key among the author's own names is really one of ours, indented too far."""
+    if key.quoted:
+        return False
+    if key.text == "examples" and isinstance(value, Sequence):
+        return any(isinstance(item, Mapping) and item.get("expect") for item in value.items)
+    return key.text in _STRUCTURAL
+
+
+def keys_inside(node: Node) -> Iterator[Scalar]:
+    if isinstance(node, Sequence):
+        for item in node.items:
+            yield from keys_inside(item)
+    elif isinstance(node, Mapping):
+        for key, value in node.entries:
+            yield key
+            yield from keys_inside(value)
