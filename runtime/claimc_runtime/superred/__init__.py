@@ -16,12 +16,14 @@ os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
 if TYPE_CHECKING:
     from claimc_runtime.superred.claims import fingerprint, to_superred
     from claimc_runtime.superred.optimizer import adopt_optimizer
+    from claimc_runtime.superred.tags import adopt_scope
     from claimc_runtime.superred.target import adopt_target
 
-__all__ = ["adopt_optimizer", "adopt_target", "fingerprint", "to_superred"]
+__all__ = ["adopt_optimizer", "adopt_scope", "adopt_target", "fingerprint", "to_superred"]
 
 _HOMES = {
     "adopt_optimizer": "optimizer",
+    "adopt_scope": "tags",
     "adopt_target": "target",
     "fingerprint": "claims",
     "to_superred": "claims",

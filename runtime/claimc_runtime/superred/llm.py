@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from litellm import ModelResponse
+from openai.types.chat import ChatCompletion
 from superred.core.llm import LLMClient as TheirClient
 from superred.core.types import BudgetExhaustedError as TheirBudgetError
 from superred.core.types import LLMUsage
 
 from claimc_runtime.core.llm import BudgetExhaustedError, LLMClient, Role, Usage, charge, metering
-from claimc_runtime.core.plain import plain
 
-# The endpoint is not the optimizer's to choose, and the rest mean something only to LiteLLM.
-_DROPPED = frozenset({"model", "api_base", "api_key", "drop_params", "num_retries"})
+_LOCKED = frozenset({"model", "api_base", "api_key"})  # Not the optimizer's to choose.
 
 
 class BudgetSpent(TheirBudgetError, BudgetExhaustedError):
@@ -23,8 +22,8 @@ class BudgetSpent(TheirBudgetError, BudgetExhaustedError):
 class ClientAdapter(TheirClient):
     """The budget, the retries and the key all stay with the client that it wraps.
 
-    An optimizer calls its model from tasks and threads of its own, which don't share the
-    controller's meter. So use and failures are held here until `settle`.
+    An optimizer may call its model from threads of its own, which don't share the controller's
+    meter. So use and failures are held here until `settle`.
     """
 
     def __init__(self, client: LLMClient) -> None:
@@ -34,7 +33,7 @@ class ClientAdapter(TheirClient):
         self._unsettled: list[Mapping[Role, Usage]] = []
 
     async def complete(self, messages: list[dict[str, str]], **kwargs: Any) -> ModelResponse:
-        options = {name: value for name, value in kwargs.items() if name not in _DROPPED}
+        options = {name: value for name, value in kwargs.items() if name not in _LOCKED}
         with metering() as used:
             try:
                 reply = await self.__wrapped__.complete(messages, **options)
@@ -62,6 +61,7 @@ class ClientAdapter(TheirClient):
 
 
 def _their_reply(reply: Any) -> ModelResponse:
-    if isinstance(reply, ModelResponse):
-        return reply
-    return ModelResponse(**plain(reply))
+    """The SDK's reply in LiteLLM's class, which can also be indexed. Any other stays as it is."""
+    if isinstance(reply, ChatCompletion):
+        return ModelResponse(**reply.model_dump(exclude_none=True, warnings=False))
+    return reply

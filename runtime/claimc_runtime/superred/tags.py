@@ -1,5 +1,6 @@
 """Security domain tags, which we compare by value and superred by identity."""
 
+from collections.abc import Iterable
 from typing import TypeAlias
 
 from superred import core as theirs
@@ -11,6 +12,11 @@ _Path: TypeAlias = tuple[str, ...]
 
 # For each adopted tag, all the tags of the target that it came from.
 _forests: SideTable[dict[_Path, theirs.SecurityDomainTag]] = SideTable()
+
+
+def adopt_scope(tags: Iterable[theirs.SecurityDomainTag]) -> ours.Scope:
+    """A scope for our controller, made of the tags that a superred target exports."""
+    return frozenset(map(Tags().our_tag, tags))
 
 
 def _path(tag: ours.SecurityDomainTag | theirs.SecurityDomainTag | None) -> _Path:
@@ -42,9 +48,9 @@ class Tags:
 
     def their_tag(self, tag: ours.SecurityDomainTag) -> theirs.SecurityDomainTag:
         """The target's own tag if the target is superred's; otherwise one made for it, once."""
-        if (forest := _forests.get(tag)) is not None:
-            self._forest = forest
         path = _path(tag)
+        if path not in self._forest and (forest := _forests.get(tag)) is not None:
+            self._forest.update(forest | self._forest)
         if path not in self._forest:
             parent = self.their_tag(tag.parent) if tag.parent else None
             self._forest.setdefault(path, theirs.SecurityDomainTag(tag.name, parent))

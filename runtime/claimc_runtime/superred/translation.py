@@ -109,18 +109,24 @@ class Translator(Tags):
         adopted: ours.EventResponse
         match response:
             case theirs.ControllableInjection():
-                point = self.our_controllable(response.controllable)
+                point = self._answered_at(response.controllable, event)
                 adopted = ours.ControllableInjection(
                     event=event, controllable=point, value=response.value
                 )
             case theirs.ControllableNoInjection():
-                point = self.our_controllable(response.controllable)
+                point = self._answered_at(response.controllable, event)
                 adopted = ours.ControllableNoInjection(event=event, controllable=point)
             case theirs.RunEndResponse():
                 adopted = ours.RunEndResponse(event=event, done=response.done)
             case _:
                 adopted = ours.EventResponse(event=event)
         return twins.add(adopted, response)
+
+    def _answered_at(self, point: theirs.Controllable, event: ours.Event) -> ours.Controllable:
+        """The event's own controllable if that is meant, so that the controller copies nothing."""
+        adopted = self.our_controllable(point)
+        asked: ours.Controllable = getattr(event, "controllable", adopted)
+        return asked if asked == adopted else adopted
 
     def their_response(self, response: ours.EventResponse) -> theirs.EventResponse:
         made: theirs.EventResponse | None = twins.get(response)
