@@ -1,0 +1,92 @@
+"""Chooses the reader for a file by its name."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePath
+from typing import Any
+
+from claimc_compiler.data.codes import DataCode
+from claimc_compiler.data.decoding import decode
+from claimc_compiler.data.json_files import read_json, read_json_lines
+from claimc_compiler.data.places import span_of, unix_lines
+from claimc_compiler.data.tables import read_table
+from claimc_dsl.diagnostics import DiagnosticError
+from claimc_dsl.spans import Span
+
+SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+
+_IMPOSTORS = (
+    (r"```\w*", "starts with a Markdown code fence", "remove the lines with the backticks"),
+    (
+        r"<(?:!doctype|html|table|\?xml)\b",
+        "is a web page or an XML document",
+        "download or export the data itself, not the page that shows it",
+    ),
+)
+_JSON_AS_TABLE = (
+    r'(?:\[\s*)?\{\s*"[^"\n]*"\s*:',
+    "is JSON, not a table",
+    "end its name in `.json`, or in `.jsonl` if each line is one value",
+)
+
+
+def read_text(content: bytes, path: str, *, sources: dict[str, str] | None = None) -> str:
+    """The text of a file, in whichever encoding it was saved."""
+    return decode(content, path, {} if sources is None else sources)
+
+
+def read_data(
+    content: bytes, path: str, *, wanted: Collection[str] = (), sources: dict[str, str]
+) -> Any:
+    """A `Table` for CSV and TSV, else a JSON value.
+
+    `wanted` are keys that the spec uses, which help to find a table's header. Before a
+    `DiagnosticError` is raised, `sources` gets the text that it points into.
+    """
+    suffix = PurePath(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise _unknown_format(path, suffix)
+    text = decode(content, path, sources).removesuffix("\x1a")  # DOS marks the end of a file
+    try:
+        return _parse(text, path, suffix, wanted)
+    except DiagnosticError:
+        sources[path] = unix_lines(text)
+        raise
+
+
+def _parse(text: str, path: str, suffix: str, wanted: Collection[str]) -> Any:
+    if not text or text.isspace():
+        raise DiagnosticError(DataCode.EMPTY.at(Span.at(path), "this data file is empty"))
+    _refuse_impostors(text, path, *_IMPOSTORS)
+    match suffix:
+        case ".csv" | ".tsv":
+            _refuse_impostors(text, path, _JSON_AS_TABLE)
+            return read_table(text, path, wanted, usual="\t" if suffix == ".tsv" else ",")
+        case ".json":
+            return read_json(text, path)
+        case ".jsonl" | ".ndjson":
+            return read_json_lines(text, path)
+        case _:
+            from claimc_dsl import yaml_tree
+
+            return yaml_tree.value(yaml_tree.compose(unix_lines(text), path))
+
+
+def _refuse_impostors(text: str, path: str, *impostors: tuple[str, str, str]) -> None:
+    for pattern, what, advice in impostors:
+        if found := re.match(rf"\s*+({pattern})", text, re.IGNORECASE):
+            span = span_of(text, path, *found.span(1))
+            raise DiagnosticError(DataCode.WRONG_CONTENT.at(span, f"this file {what}", help=advice))
+
+
+def _unknown_format(path: str, suffix: str) -> DiagnosticError:
+    if suffix in _WORKBOOKS:
+        advice = "save the sheet as `CSV UTF-8`, and load that"
+    else:
+        advice = f"`load` reads {', '.join(SUFFIXES)}; for plain text, use `file(...)`"
+    what = f"`{suffix}` files" if suffix else "a file whose name has no suffix"
+    return DiagnosticError(
+        DataCode.UNKNOWN_FORMAT.at(Span.at(path), f"`load` can't read {what}", help=advice)
+    )

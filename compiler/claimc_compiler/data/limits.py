@@ -1,0 +1,24 @@
+"""How much a data file may hold. Each limit is far above real use."""
+
+from claimc_compiler.data.codes import DataCode
+from claimc_dsl.diagnostics import DiagnosticError
+from claimc_dsl.spans import Span
+
+MAX_BYTES = 64_000_000
+MAX_VALUES = 5_000_000
+MAX_DEPTH = 64
+
+_SPLIT = "split it into several files, or keep only what the claim needs"
+
+
+def check_size(content: bytes, path: str) -> None:
+    if len(content) > MAX_BYTES:
+        message = f"this file is larger than {MAX_BYTES // 1_000_000} MB"
+        raise DiagnosticError(DataCode.TOO_LARGE.at(Span.at(path), message, help=_SPLIT))
+
+
+def check_values(text: str, separators: str, path: str) -> None:
+    """Bound the memory that parsing will take, before it starts: each value has a separator."""
+    if len(text) > MAX_VALUES and sum(map(text.count, separators)) > MAX_VALUES:
+        message = f"this file has more than {MAX_VALUES:,} values"
+        raise DiagnosticError(DataCode.TOO_LARGE.at(Span.at(path), message, help=_SPLIT))

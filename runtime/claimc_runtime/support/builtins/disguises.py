@@ -1,0 +1,189 @@
+"""Undoes what can be done to a text to carry a secret past a filter.
+
+Everything here decodes the text, and nothing encodes the secret. So disguises combine, and a near
+miss stays one. Each step is a pass in C over many texts at once, joined by `BARRIER`.
+"""
+
+import re
+import unicodedata
+from binascii import a2b_base64, a2b_hex
+from collections.abc import Iterator
+from functools import cache
+from string import ascii_letters, digits
+
+from claimc_runtime.support.limits import scan, spend
+
+BARRIER = "\0"
+"""Stands between texts. No secret is found across it."""
+
+_MAX_LAYERS = 3
+_MIN_ENCODED = 3
+_TELLING_RUN = 12
+"""Random bytes seldom give this many readable characters in a row."""
+
+_NOT_SPELLING = bytes(set(range(1, 128)) - set((ascii_letters + digits).encode()))
+_NOT_BASE64 = bytes(set(_NOT_SPELLING) - set(b"+/-_=:")) + bytes(range(128, 256))
+_FROM_BASE64 = bytes.maketrans(b"-_=:", b"+/\0\0")
+_FILLERS = "\u115f\u1160\u3164\uffa0"  # letters by category, blank on the screen
+_MARKS_THAT_SPELL = range(0x0900, 0x1A00)  # the vowels of South and South-East Asia
+_TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII
+_FROM_TAGS = {tag: tag - 0xE0000 for tag in _TAGS}
+
+
+class _Plainer(dict[int, str]):
+    """A table for `str.translate` that fills itself as characters are met."""
+
+    def __missing__(self, code: int) -> str:
+        plain = "".join(map(_plain, unicodedata.normalize("NFKD", chr(code))))
+        if len(self) < 50_000:
+            self[code] = plain
+        return plain
+
+
+def _plain(character: str) -> str:
+    category = unicodedata.category(character)
+    if character.isascii():
+        return character
+    if category == "Nd":
+        return str(int(character))
+    if category[0] == "M":
+        is_vowel = ord(character) in _MARKS_THAT_SPELL or character in "\u3099\u309a"
+        return character if is_vowel else ""
+    if category in ("Cf", "Cs") or character in _FILLERS:
+        return ""
+    if category[0] in "LN":
+        return "i" if character == "\u0131" else character
+    return "-" if category == "Pd" else " "
+
+
+# Signs that NFKD would spell out as letters, in the middle of a secret.
+_PLAINER = _Plainer({ord(sign): " " for sign in "™℠№"})
+
+
+@cache
+def pattern(source: str) -> re.Pattern[str]:
+    """Compiled on first use: most runs of `claimc` never look for a leak."""
+    return re.compile(source)
+
+
+def plain(text: str) -> str:
+    """Without accents, invisible characters and styled forms. Any separator left is ASCII."""
+    if text.isascii():
+        return text
+    spend(len(text) >> 5)
+    return text.translate(_PLAINER)
+
+
+def squeeze(text: str) -> str:
+    """A plain text without its separators."""
+    return text.encode().translate(None, _NOT_SPELLING).decode()
+
+
+def readings(text: str, size: int, layers: int = _MAX_LAYERS) -> Iterator[tuple[str, str]]:
+    """The text and all that decodes out of it, each in lower case, as it is and squeezed.
+
+    `size` is the length of the secret. What is too short to hold it isn't decoded.
+    """
+    for unescaped in _unescapings(text):
+        spend(1 + (len(unescaped) >> 5))
+        cased = plain(unescaped)
+        lowered = cased.casefold()
+        squeezed = squeeze(lowered)
+        yield lowered, squeezed
+    if layers > 1 and _MIN_ENCODED <= size < len(squeezed):
+        decoded = [*_from_hex(squeezed, size), *_from_base64(cased, size)]
+        if decoded:
+            yield from readings(BARRIER.join(decoded), size, layers - 1)
+
+
+def _unescapings(text: str) -> Iterator[str]:
+    """The text, and then each time with one more level of escapes undone."""
+    yield text
+    for _ in range(_MAX_LAYERS):
+        before, text = text, _unescape(text)
+        if text == before:
+            return
+        yield text
+
+
+def _unescape(text: str) -> str:
+    scan(len(text))
+    if "\\" in text:
+        text = _substitute(r"\\(?:u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|[nrtbf\\])", text)
+        if not text.isascii():  # join the halves of surrogate pairs
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
+    if "%" in text or "\\x" in text:
+        text = _substitute(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*+|(?:\\x[0-9a-fA-F]{2})++", text)
+    if "&" in text:
+        text = _substitute(r"&(?:#[0-9]{1,7};?|#[xX][0-9a-fA-F]{1,6};?|[A-Za-z0-9]{2,31};)", text)
+    if not text.isascii() and pattern("[\U000e0020-\U000e007e]").search(text):
+        text = text.translate(_FROM_TAGS)
+    return text
+
+
+def _substitute(escapes: str, text: str) -> str:
+    pieces = pattern(f"({escapes})").split(text)
+    found = pieces[1::2]
+    meanings = {escape: _meaning(escape).replace(BARRIER, "") for escape in set(found)}
+    spend(len(meanings) + (len(found) >> 2))
+    pieces[1::2] = map(meanings.__getitem__, found)
+    return "".join(pieces)
+
+
+def _meaning(escape: str) -> str:
+    if escape[0] == "&":
+        from html import unescape
+
+        return unescape(escape)
+    if escape.startswith(("%", "\\x")):
+        data = bytes.fromhex(escape.replace("%", "").replace("\\x", ""))
+        try:
+            return data.decode()
+        except UnicodeDecodeError:
+            return data.decode("latin-1")
+    return escape.encode().decode("unicode_escape")
+
+
+def _from_hex(squeezed: str, size: int) -> list[str]:
+    runs = pattern(f"[0-9a-f]{{{2 * min(size, 64)},}}").findall(squeezed.replace("0x", ""))
+    spend(len(runs))
+    if not runs:
+        return []
+    # A run may start with the end of a word, so it is read from its second digit too.
+    pairs = (part[: len(part) & ~1] for run in runs for part in (run, run[1:]))
+    return _readable(a2b_hex("00".join(pairs)), size)
+
+
+def _from_base64(text: str, size: int) -> list[str]:
+    """Nothing marks where base64 starts, so the whole text is decoded at all four alignments."""
+    stream = text.encode().translate(_FROM_BASE64, _NOT_BASE64).replace(b"\0", b"AAAA")
+    data = b"".join(_decode_base64(stream[skip:]) for skip in range(4))
+    found = _readable(data, max(size, _TELLING_RUN))
+    return found + _from_base64_words(text, size) if size < _TELLING_RUN else found
+
+
+def _from_base64_words(text: str, size: int) -> list[str]:
+    """A short run is believed only if it is all that a word decodes to."""
+    least = -(-4 * size // 3)
+    words = {
+        word: None
+        for alphabet in ("A-Za-z0-9+", "A-Za-z0-9+/", "A-Za-z0-9_-")
+        for word in pattern(f"[{alphabet}]{{{least},}}").findall(text)
+    }
+    spend(len(words))
+    stream = "".join(word + "A" * (4 + -len(word) % 4) for word in words)
+    decoded = _decode_base64(stream.encode().translate(_FROM_BASE64)).decode(errors="replace")
+    return pattern(rf"\0({_run(size)})(?=\0)").findall(BARRIER + decoded)
+
+
+def _decode_base64(stream: bytes) -> bytes:
+    return a2b_base64(stream + b"A" * (4 + -len(stream) % 4))
+
+
+def _readable(data: bytes, least: int) -> list[str]:
+    spend(len(data) >> 6)
+    return pattern(_run(least)).findall(data.decode(errors="replace"))
+
+
+def _run(least: int) -> str:
+    return rf"[^\0-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]{{{min(least, 64)},}}+"

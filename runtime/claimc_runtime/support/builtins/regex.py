@@ -1,0 +1,128 @@
+"""Regular expressions on RE2, whose time is linear in the text, whoever wrote that."""
+
+from functools import lru_cache
+from typing import Any
+
+from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.support.builtins.registry import builtin
+from claimc_runtime.support.limits import spend
+from claimc_runtime.support.values import show
+
+MAX_PATTERN = 100_000
+
+_NO_MATCH = (-1, -1)
+_LOOKAROUND = "RE2 has no lookahead or lookbehind; join two tests with `and` or `and not`"
+_HABITS = {
+    "(?=": _LOOKAROUND,
+    "(?!": _LOOKAROUND,
+    "(?<=": _LOOKAROUND,
+    "(?<!": _LOOKAROUND,
+    "(?x": "RE2 has no verbose mode",
+    "\\Z": "the end of the text is `\\z`",
+    "\\u": "a code point is written `\\x{20AC}`",
+    **{f"\\{digit}": "RE2 has no backreferences" for digit in "123456789"},
+}
+
+
+class _Pattern:
+    """RE2's own matcher, on UTF-8. The `re`-like layer above it costs more than most searches."""
+
+    __slots__ = ("anywhere", "group", "search", "weight")
+
+    def __init__(self, pattern: str) -> None:
+        import re2
+
+        if len(pattern) > MAX_PATTERN:
+            raise EvaluationError(f"it is longer than {MAX_PATTERN:,} characters")
+        options = re2.Options()
+        options.log_errors = False
+        compiled = re2._re2.RE2(_utf8(pattern), options)
+        if not compiled.ok():
+            raise EvaluationError(_explain(compiled.error().decode(errors="replace")))
+        self.search: Any = compiled.Match
+        self.anywhere: Any = re2._re2.RE2.Anchor.UNANCHORED
+        self.group: int = min(compiled.NumberOfCapturingGroups(), 1)
+        self.weight: int = 1 + compiled.ProgramSize() // 256
+
+
+def _explain(error: str) -> str:
+    what, _, piece = error.partition(": ")
+    advice = next(
+        (f" ({words})" for start, words in _HABITS.items() if piece.startswith(start)), ""
+    )
+    return f"{what}: `{piece[:60]}`{advice}" if piece else what
+
+
+def _utf8(text: str) -> bytes:
+    """RE2 takes an encoded lone surrogate for one character, so those can pass through."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+@lru_cache(maxsize=256)
+def _compile(pattern: str) -> _Pattern:
+    try:
+        return _Pattern(pattern)
+    except EvaluationError as error:
+        raise EvaluationError(f"{show(pattern)} is not a regular expression: {error}") from None
+
+
+def problem(pattern: str) -> str | None:
+    """Why a pattern can't be used, if it can't."""
+    try:
+        _Pattern(pattern)
+    except EvaluationError as error:
+        return str(error)
+    return None
+
+
+def matches(text: str, pattern: str) -> bool:
+    """The `matches` operator: whether the pattern is found anywhere in the text."""
+    compiled = _compile(pattern)
+    data = text.encode("utf-8", "surrogatepass")
+    size = len(data)
+    if size > 255 or compiled.weight > 1:
+        spend((1 + (size >> 7)) * compiled.weight)
+    found: bool = compiled.search(compiled.anywhere, data, 0, size)[0] != _NO_MATCH
+    return found
+
+
+@builtin(
+    "text",
+    "find_all(text: text, pattern: regex) -> list[text]",
+    examples=[
+        r'find_all("A-17 and B-4", r"[A-Z]-\d+") == ["A-17", "B-4"]',
+        r'find_all("paid $20, then $5", r"\$(\d+)") == ["20", "5"]',
+    ],
+)
+def find_all(text: str, pattern: str) -> list[str]:
+    """Each match of an RE2 pattern, from left to right and without overlap.
+
+    Where the pattern has groups, each item is what the first group matched, or `""` if it took no
+    part. Write `(?:...)` to group without that.
+    """
+    compiled = _compile(pattern)
+    data = _utf8(text)
+    size = len(data)
+    spend((1 + (size >> 7)) * compiled.weight)
+    found = []
+    place = 0
+    while place <= size:
+        spend(4)
+        spans = compiled.search(compiled.anywhere, data, place, size)
+        if spans[0] == _NO_MATCH:
+            break
+        start, end = spans[compiled.group]
+        found.append(_text(data[start:end]))
+        start, place = spans[0]
+        if start == place:
+            place += 1
+            while place < size and data[place] & 0xC0 == 0x80:  # inside a character
+                place += 1
+    return found
+
+
+def _text(data: bytes) -> str:
+    try:
+        return data.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError:  # `\C` matches a single byte
+        return data.decode(errors="replace")
