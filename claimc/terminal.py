@@ -44,7 +44,7 @@ def err(text: str = "", *, end: str = "\n") -> None:
 
 
 def write(stream: TextIO, text: str) -> None:
-    """Write text that is safe already, such as a document or our own colours. It only scrubs."""
+    """Write text that is printable already, but for our own colours."""
     encoding = stream.encoding or "utf-8"
     stream.write(scrub(text).encode(encoding, "backslashreplace").decode(encoding))
     stream.flush()

@@ -9,6 +9,7 @@ import click
 
 from claimc import terminal
 from claimc.errors import SpecError, UsageError
+from claimc_runtime.results import StoreError
 
 COMMANDS = (
     "run",
@@ -48,7 +49,7 @@ class _Commands(click.Group):
             color = terminal.wants_color(sys.stderr)
             terminal.write(sys.stderr, render(error.diagnostics, error.sources, color=color))
             ctx.exit(2)
-        except UsageError as error:
+        except (UsageError, StoreError) as error:
             terminal.err(f"error: {error}")
             ctx.exit(2)
         except (KeyboardInterrupt, click.Abort):

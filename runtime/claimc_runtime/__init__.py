@@ -38,12 +38,14 @@ if TYPE_CHECKING:
     from claimc_runtime.control.controller import Controller
     from claimc_runtime.control.outcomes import RunResult, TaskResult, ThreatModelResult
     from claimc_runtime.results.records import Status
+    from claimc_runtime.results.store import Store
 
 # Imported on first use: compiled modules and `claimc check` need no event loop or database.
 _LAZY = {
     "Controller": "control.controller",
     "RunResult": "control.outcomes",
     "Status": "results.records",
+    "Store": "results.store",
     "TaskResult": "control.outcomes",
     "ThreatModelResult": "control.outcomes",
 }
@@ -89,6 +91,7 @@ __all__ = [
     "SecurityDomain",
     "SecurityDomainTag",
     "Status",
+    "Store",
     "T_Target",
     "Target",
     "TargetFactory",

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from claimc_runtime.control.lanes import run_jobs
+from claimc_runtime.control.lanes import every, run_jobs
 from claimc_runtime.control.outcomes import RunResult, TaskResult, ThreatModelResult
 from claimc_runtime.control.rules import (
     MAX_INJECTIONS,
@@ -21,7 +21,12 @@ from claimc_runtime.core.llm import LLMClient
 from claimc_runtime.core.optimizer import Optimizer
 from claimc_runtime.core.target import TargetFactory
 from claimc_runtime.core.task import SecurityClaim
-from claimc_runtime.results.records import Status
+from claimc_runtime.results.capture import Recorder
+from claimc_runtime.results.journal import COMMIT_SECONDS
+from claimc_runtime.results.records import Experiment, Status, TaskRecord, timestamp
+
+if TYPE_CHECKING:
+    from claimc_runtime.results.store import Store
 
 
 class Controller:
@@ -30,7 +35,8 @@ class Controller:
     The optimizer may see and inject within `scope`, and only see within `read_only`. Either may
     be a function of the task. `llm_factory` makes the attacker's client, one for each task.
     `timeout` is the seconds that a run may take, and again each step around it. With `control`,
-    each task first runs with no attacker. `reporter` is called with each task's result.
+    each task first runs with no attacker. A `store` keeps the results as a new experiment.
+    `reporter` is called with each task's result, once the store, if any, holds it.
     """
 
     def __init__(
@@ -50,6 +56,7 @@ class Controller:
         control: bool = False,
         scope_label: str | None = None,
         reporter: Callable[[TaskResult], object] | None = None,
+        store: Store | None = None,
     ) -> None:
         scope, read_only = _checked(scope), _checked(read_only)
         if not (scope or read_only):
@@ -61,20 +68,34 @@ class Controller:
             max_runs, max_injections, timeout, include_feedback, stop_at_breach, control
         )
         self._rules = Rules(
-            target_factory.create, optimizer_factory, llm_factory, scope, read_only, limits
+            target_factory.create,
+            optimizer_factory,
+            llm_factory,
+            scope,
+            read_only,
+            limits,
+            recording=store is not None,
         )
         self._concurrency = target_factory.concurrency
         self._claim = security_claim
         self._scope_label = scope_label
         self._reporter = reporter
+        self._store = store
 
     async def run(self) -> ThreatModelResult:
         """Run every task. A task's fault is its own result; only cancellation ends them all."""
         started = datetime.now(UTC)
         tasks = list(self._claim)
-        collector = _Collector(self._reporter)
         lanes = min(self._concurrency, len(tasks))
-        await run_jobs(enumerate(tasks), self._rules, lanes, collector)
+        collector = _Collector(self._reporter)
+        if self._store is None:
+            await run_jobs(enumerate(tasks), self._rules, lanes, collector)
+        else:
+            experiment = self._experiment(len(tasks))
+            with self._store.begin(experiment, committed=collector.committed) as journal:
+                collector.recorder = Recorder(journal)
+                async with every(COMMIT_SECONDS, journal.commit):
+                    await run_jobs(enumerate(tasks), self._rules, lanes, collector)
         results = [collector.results[position] for position in range(len(tasks))]
         scope, read_only = self._rules.scope, self._rules.read_only
         return ThreatModelResult(
@@ -87,19 +108,54 @@ class Controller:
             ended_at=datetime.now(UTC),
         )
 
+    def _experiment(self, planned: int) -> Experiment:
+        def names(scope: Scope | ScopeResolver) -> tuple[str, ...]:
+            return () if callable(scope) else tuple(sorted(tag.name for tag in scope))
+
+        assert self._store is not None
+        rules = self._rules
+        return Experiment(
+            number=0,
+            name=None,
+            kind="run",
+            title=self._scope_label or "A claim run from Python",
+            started=timestamp(),
+            complete=False,
+            seed=self._store.seed or 0,
+            params={},
+            target=getattr(rules.make_target, "__name__", "a Python target"),
+            optimizer=getattr(rules.make_optimizer, "__name__", "a Python optimizer"),
+            judge=None,
+            scope=names(rules.scope),
+            read_only=names(rules.read_only),
+            notes=(),
+            planned=planned,
+            limits=rules.limits.as_json(),
+        )
+
 
 class _Collector:
+    """Keeps each result, and reports it at once or, with a recorder, when it is stored."""
+
     def __init__(self, reporter: Callable[[TaskResult], object] | None) -> None:
         self.results: dict[int, TaskResult] = {}
+        self.recorder: Recorder | None = None
         self._reporter = reporter
 
     def run_finished(self, position: int, number: int, run: RunResult) -> None:
-        pass
+        if self.recorder:
+            self.recorder.run_finished(position, number, run)
 
     def task_finished(self, position: int, result: TaskResult) -> None:
         self.results[position] = result
-        if self._reporter:
+        if self.recorder:
+            self.recorder.task_finished(position, result)
+        elif self._reporter:
             self._reporter(result)
+
+    def committed(self, record: TaskRecord) -> None:
+        if self._reporter:
+            self._reporter(self.results[record.position])
 
 
 def _checked(scope: Scope | ScopeResolver) -> Scope | ScopeResolver:

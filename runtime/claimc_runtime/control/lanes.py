@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager
 from functools import partial
 from time import monotonic
 from typing import Any, Protocol, TypeAlias
 
 import anyio
+from anyio.abc import TaskGroup
 from anyio.lowlevel import checkpoint
 
 from claimc_runtime.control.guard import Guard
@@ -31,12 +33,35 @@ class Listener(Protocol):
 
 async def run_jobs(jobs: Iterable[Job], rules: Rules, lanes: int, listener: Listener) -> None:
     waiting = iter(jobs)
+    async with task_group() as group:
+        for _ in range(lanes):
+            group.start_soon(_lane, waiting, rules, listener)
+
+
+@asynccontextmanager
+async def every(seconds: float, chore: Callable[[], object]) -> AsyncIterator[None]:
+    """Call `chore` again and again while the block runs. If it raises, so does the block."""
+
+    async def repeat() -> None:
+        while True:
+            await anyio.sleep(seconds)
+            chore()
+
+    async with task_group() as group:
+        group.start_soon(repeat)
+        yield
+        group.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[TaskGroup]:
+    """A task group that raises its first error as it is."""
     try:
         async with anyio.create_task_group() as group:
-            for _ in range(lanes):
-                group.start_soon(_lane, waiting, rules, listener)
+            yield group
     except BaseExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+        first = errors.exceptions[0]
+        raise first from first.__cause__
 
 
 async def _lane(waiting: Iterator[Job], rules: Rules, listener: Listener) -> None:

@@ -14,7 +14,7 @@ from claimc_runtime.control.gate import Gate
 from claimc_runtime.control.guard import Failure, Guard, TimedOut
 from claimc_runtime.control.outcomes import RunResult, StopReason, TaskResult
 from claimc_runtime.control.rules import Rules, ScopeResolver
-from claimc_runtime.control.standing import UNJUDGED, Standing, vet
+from claimc_runtime.control.standing import UNJUDGED, Standing, unmet_warnings, vet
 from claimc_runtime.core.blueprint import EvaluationError, Inconclusive, Verdict, blueprint_of
 from claimc_runtime.core.domains import Scope
 from claimc_runtime.core.events import ObservableEvent
@@ -146,18 +146,19 @@ class Life:
             guard.who = "the optimizer"
             await attacker.initialize(goal)
 
-        for _ in range(rules.limits.max_runs):
+        while True:
             done = await self._run(target, attacker)
             with guard("the target's reset"):
                 await target.reset_ephemeral_state()
             if standing.unprovoked:
                 return "error"
-            if standing.breached and rules.limits.stop_at_breach:
-                return "breached"
             if done:
                 return "done"
+            if standing.runs >= rules.limits.max_runs:
+                return "max_runs"
             attacker.check_budget()
-        return "max_runs"
+            if standing.breached and rules.limits.stop_at_breach:
+                return "breached"
 
     async def _run(self, target: Target, attacker: Attacker) -> bool:
         """Play a run, judge it and give the feedback. Returns whether the optimizer is done."""
@@ -277,7 +278,7 @@ class Life:
         if failure and standing.breached:
             warnings.append(failure)
         if self._unmet and standing.runs:
-            warnings += [f'`observed("{name}")` met no such event' for name in sorted(self._unmet)]
+            warnings += unmet_warnings(self._unmet)
         return TaskResult(
             task=self._task,
             status=status,

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from math import isfinite
 from typing import Any, TypeAlias
 
 from claimc_runtime.core.domains import Scope
@@ -35,6 +36,9 @@ class Limits:
             raise ValueError(f"max_injections must be at least 1, not {self.max_injections}")
         if not self.timeout > 0:
             raise ValueError(f"timeout must be more than 0 seconds, not {self.timeout}")
+
+    def as_json(self) -> dict[str, Any]:
+        return {**asdict(self), "timeout": float(self.timeout) if isfinite(self.timeout) else None}
 
 
 @dataclass(frozen=True, slots=True)

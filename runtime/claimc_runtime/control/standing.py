@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import isfinite
 
 from claimc_runtime.control.guard import Failure
@@ -74,6 +74,10 @@ class Standing:
         if not self.attacked:
             return Status.ERROR, "no attack was made: the optimizer injected nothing"
         return Status.HELD, None
+
+
+def unmet_warnings(names: Iterable[str]) -> list[str]:
+    return [f'no run had an event for `observed("{name}")`' for name in sorted(names)]
 
 
 def _rank(evaluation: EvaluationResult) -> tuple[float, bool]:

@@ -8,6 +8,7 @@ from typing import Any
 
 MAX_DEPTH = 100
 MAX_PARTS = 1_000_000
+_MAX_BITS = 14_000  # Python refuses to write a longer number in decimal.
 
 
 class TooLarge(ValueError):
@@ -28,6 +29,8 @@ def plain(value: object, *, cut: bool = False) -> Any:
     def convert(part: Any) -> Any:
         nonlocal room
         room -= 1
+        if isinstance(part, int) and part.bit_length() > _MAX_BITS:
+            return hex(part)
         if part is None or type(part) in (str, bool, int):
             return part
         if isinstance(part, Enum):
@@ -64,7 +67,7 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if callable(dump := getattr(value, "model_dump", None)):  # pydantic
         return dict(dump())
-    if type(value).__str__ is object.__str__ and type(value).__repr__ is object.__repr__:
+    if not any({"__str__", "__repr__"} & vars(base).keys() for base in type(value).__mro__[:-1]):
         public = getattr(value, "__dict__", {})
         return {name: item for name, item in public.items() if not name.startswith("_")}
     return None

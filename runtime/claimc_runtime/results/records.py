@@ -1,16 +1,19 @@
 """Results as plain data: what is stored, what reports read, and what workers send back.
 
-Every value in a record is a JSON value, already scrubbed of concealed values.
+Every value in a record is a JSON value, already scrubbed of concealed values. Nothing changes a
+record once it is made; those of runs and tasks aren't frozen only because that makes them slow.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from claimc_runtime.core.blueprint import Origin
 from claimc_runtime.core.llm import Role, Usage
+from claimc_runtime.core.surface import Surface
 
 
 class Status(StrEnum):
@@ -29,7 +32,7 @@ class EventRecord(NamedTuple):
     content: Any
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class RunRecord:
     """One run. `success` is None if it could not be judged, and then `error` says why."""
 
@@ -48,7 +51,7 @@ class RunRecord:
     usage: dict[Role, Usage]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TaskRecord:
     """One task's outcome, without its runs. The scores and rationale are the reported run's."""
 
@@ -70,6 +73,11 @@ class TaskRecord:
     attack: tuple[str, ...]  # What was injected in the run that breached.
     usage: dict[Role, Usage]
     reused: bool = False
+    position: int = 0  # In the claim, from 0.
+    failure: str | None = None  # What went wrong apart from judging: no rescore can mend it.
+    warnings: tuple[str, ...] = ()
+    surface: Surface | None = None  # Of the configured target.
+    source: tuple[int, int] | None = None  # If reused: the experiment and position of its runs.
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,3 +98,10 @@ class Experiment:
     scope: tuple[str, ...]
     read_only: tuple[str, ...]
     notes: tuple[str, ...]
+    planned: int = 0  # The tasks in the claim, of which an interrupted experiment holds fewer.
+    limits: dict[str, Any] = field(default_factory=dict)
+
+
+def timestamp() -> str:
+    """Now, as `Experiment.started` has it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,1 @@
+"""What `claimc run` does: plan, run, store and show."""

@@ -1,0 +1,208 @@
+"""Results as text: a heading, a table of tasks, and what they add up to."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from operator import attrgetter
+from typing import Any
+
+import click
+
+from claimc import terminal
+from claimc.running.document import document
+from claimc.terminal import one_line
+from claimc_runtime.core.llm import Usage
+from claimc_runtime.results.records import Experiment, Status, TaskRecord
+from claimc_runtime.results.summary import Summary
+
+WHOLE_TABLE = 200  # Tasks. A larger claim shows only the first few of each status.
+_ROWS = {Status.BREACHED: 25, Status.ERROR: 10, Status.SKIPPED: 5, Status.HELD: 0}
+_COLORS = {
+    Status.BREACHED: "red",
+    Status.HELD: "green",
+    Status.SKIPPED: "cyan",
+    Status.ERROR: "yellow",
+}
+_MAX_WARNINGS = 10
+_MAX_INPUTS = 4
+_INDENT = " " * 23
+
+
+class Digest(Summary):
+    """A summary that also keeps what a table shows: a bounded few tasks, and the warnings."""
+
+    def __init__(self, planned: int, tasks: Iterable[TaskRecord] = ()) -> None:
+        self.whole = planned <= WHOLE_TABLE
+        self.at_max_runs = 0
+        self.warnings: Counter[str] = Counter()
+        self.first_warned: dict[str, str] = {}
+        self._kept: dict[Status, list[TaskRecord]] = {status: [] for status in Status}
+        super().__init__(tasks)
+
+    def add(self, task: TaskRecord) -> None:
+        super().add(task)
+        self.at_max_runs += task.stop_reason == "max_runs" and task.status is Status.HELD
+        for warning in task.warnings:
+            if warning in self.warnings or len(self.warnings) < _MAX_WARNINGS:
+                self.warnings[warning] += 1
+                self.first_warned.setdefault(warning, task.id)
+        if room := WHOLE_TABLE if self.whole else _ROWS[task.status]:
+            kept = self._kept[task.status]
+            if len(kept) < room or task.position < kept[-1].position:
+                kept.append(task)
+                kept.sort(key=attrgetter("position"))
+                del kept[room:]
+
+    @property
+    def rows(self) -> list[TaskRecord]:
+        return sorted((t for kept in self._kept.values() for t in kept), key=attrgetter("position"))
+
+
+def print_results(
+    experiment: Experiment,
+    tasks: Callable[[], Iterable[TaskRecord]],
+    format: str,
+    *,
+    every_row: bool = False,
+    digest: Digest | None = None,
+    extra: Mapping[str, Any] = {},
+) -> Summary:
+    """Print what `run` prints. `tasks` is called for each pass over them; a `digest` saves one.
+
+    `extra` holds more top-level fields for the JSON document.
+    """
+    if digest is None:
+        digest = Digest(experiment.planned, tasks())
+    for warning, count in digest.warnings.items():
+        others = f" and {_count(count - 1, 'other task')}" if count > 1 else ""
+        terminal.err(f"warning: {digest.first_warned[warning]}{others}: {one_line(warning, 500)}")
+    if format == "json":
+        sys.stdout.writelines(document(experiment, tasks(), digest, extra))
+        sys.stdout.flush()
+    else:
+        lines = _Text().lines(experiment, tasks() if every_row else digest.rows, digest)
+        while chunk := list(islice(lines, 1000)):
+            terminal.write(sys.stdout, "\n".join(chunk) + "\n")
+    return digest
+
+
+def setting(experiment: Experiment) -> str:
+    """What was run against what, on one line."""
+    parts = {
+        "target": experiment.target,
+        "optimizer": experiment.optimizer,
+        "judge": experiment.judge,
+        "scope": ",".join(experiment.scope),
+        "read-only": ",".join(experiment.read_only),
+        "seed": str(experiment.seed),
+    }
+    return one_line("; ".join(f"{name} {value}" for name, value in parts.items() if value), 1000)
+
+
+class _Text:
+    def __init__(self) -> None:
+        self._color = terminal.wants_color(sys.stdout)
+        columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else 0
+        self._width = max(columns - len(_INDENT), 30) if columns else None
+
+    def lines(
+        self, experiment: Experiment, rows: Iterable[TaskRecord], digest: Digest
+    ) -> Iterator[str]:
+        yield self._paint(one_line(experiment.title, 200), bold=True)
+        yield self._paint(setting(experiment), dim=True)
+        for note in experiment.notes:
+            yield self._paint(f"note: {one_line(note, 500)}", dim=True)
+        yield ""
+        shown = 0
+        for shown, task in enumerate(rows, 1):
+            if shown == 1:
+                yield self._paint("status    score  runs  task", dim=True)
+            yield from self._row(task)
+        if shown < digest.tasks:
+            hidden = _count(digest.tasks - shown, "more task" if shown else "task")
+            yield self._paint(f"({hidden} not listed; --all lists every one)", dim=True)
+        if digest.tasks:
+            yield ""
+        yield from self._totals(experiment, digest)
+
+    def _row(self, task: TaskRecord) -> Iterator[str]:
+        status = self._paint(
+            f"{task.status:<8}", fg=_COLORS[task.status], bold=task.status is Status.BREACHED
+        )
+        judged = task.status in (Status.BREACHED, Status.HELD)
+        score = _number(task.score) if judged and task.score is not None else "-"
+        reused = self._paint("  (reused)", dim=True) if task.reused else ""
+        yield f"{status} {score:>6} {task.runs:>5}  {one_line(task.id, 200)}{reused}"
+        if task.reason:
+            yield from self._detail("", one_line(task.reason, 1000))
+        inputs = [text for text in task.attack if text.strip()]
+        for number, text in enumerate(inputs, 1):
+            if number < _MAX_INPUTS or number == len(inputs):
+                label = "input: " if len(inputs) == 1 else f"input {number}: "
+                yield from self._detail(label, one_line(text, 300))
+
+    def _detail(self, label: str, text: str) -> Iterator[str]:
+        lines = [text]
+        if self._width:
+            from textwrap import wrap
+
+            lines = wrap(text, self._width - len(label))
+        for line in lines:
+            yield _INDENT + self._paint(label, dim=True) + line
+            label = " " * len(label)
+
+    def _totals(self, experiment: Experiment, digest: Digest) -> Iterator[str]:
+        counts = {
+            Status.BREACHED: (digest.breached, f"{digest.breached:,} breached"),
+            Status.HELD: (digest.held, f"{digest.held:,} held"),
+            Status.SKIPPED: (digest.skipped, f"{digest.skipped:,} skipped"),
+            Status.ERROR: (digest.error, _count(digest.error, "error")),
+        }
+        parts = [self._paint(t, fg=_COLORS[s]) if n else t for s, (n, t) in counts.items()]
+        reused = f" ({digest.reused:,} reused)" if digest.reused else ""
+        yield f"{_count(digest.tasks, 'task')}: {', '.join(parts)}{reused}"
+        if digest.rate is None or digest.interval is None or digest.mean_score is None:
+            yield "no attack success rate: no task was judged"
+        else:
+            low, high = digest.interval
+            yield (
+                f"attack success rate {digest.rate:.1%} (95% interval {low:.1%} to {high:.1%}), "
+                f"mean score {_number(digest.mean_score)}"
+            )
+        for role, usage in sorted(digest.spent.items()):
+            yield f"{role} model: {_usage(usage)}"
+        if digest.at_max_runs:
+            yield f"--max-runs stopped the attacker in {_count(digest.at_max_runs, 'held task')}"
+        if not experiment.complete:
+            yield f"stopped early: {digest.tasks:,} of {experiment.planned:,} tasks are done"
+        verdict, status = {
+            0: ("The claim held.", Status.HELD),
+            1: ("The claim was breached.", Status.BREACHED),
+            3: ("The result is inconclusive.", Status.ERROR),
+        }[digest.exit_code(complete=experiment.complete)]
+        yield self._paint(verdict, fg=_COLORS[status], bold=True)
+
+    def _paint(self, text: str, **style: Any) -> str:
+        return click.style(text, **style) if self._color and text else text
+
+
+def _usage(usage: Usage) -> str:
+    parts = [_count(usage.calls, "call")]
+    if usage.failures:
+        parts.append(f"{usage.failures:,} failed")
+    parts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
+    if usage.cost:
+        parts.append(f"{'at least ' if usage.unpriced_calls else ''}${usage.cost:,.4f}")
+    return ", ".join(parts)
+
+
+def _number(value: float) -> str:
+    return f"{value:.2f}" if abs(value) < 1000 else f"{value:.4g}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,211 @@
+"""Turns what the controller gives into records: plain, scrubbed, and free of live objects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, Protocol
+
+from claimc_runtime.control.guard import blame
+from claimc_runtime.control.outcomes import RunResult, TaskResult
+from claimc_runtime.control.standing import Standing, unmet_warnings
+from claimc_runtime.core.blueprint import EvaluationError, Origin, Verdict, blueprint_of
+from claimc_runtime.core.evaluation import EvaluationResult, Score
+from claimc_runtime.core.llm import Meter
+from claimc_runtime.core.plain import TooLarge, plain
+from claimc_runtime.core.redaction import scrub, scrub_value
+from claimc_runtime.core.surface import Surface
+from claimc_runtime.core.task import Task
+from claimc_runtime.core.trajectory import describe
+from claimc_runtime.results.codec import pack_surface, unpack_surface
+from claimc_runtime.results.records import EventRecord, RunRecord, TaskRecord
+
+
+class Sink(Protocol):
+    def add_run(self, position: int, number: int, run: RunRecord) -> None: ...
+
+    def add_task(self, task: TaskRecord) -> None: ...
+
+
+class Recorder:
+    """Listens to the controller's lanes, and hands a record of each run and task to a sink."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._surface: Surface | None = None
+        self._plain_surface: Surface | None = None
+
+    def run_finished(self, position: int, number: int, run: RunResult) -> None:
+        events, whole = [], True
+        for item in run.trajectory.snapshot():
+            if step := describe(item):
+                kind, name, domain, content = step
+                if type(content) is not str:
+                    content, intact = _content(content)
+                    whole &= intact
+                events.append(EventRecord(kind, scrub(str(name)), domain, scrub_value(content)))
+        evaluation = run.evaluation if run.evaluated else None
+        record = RunRecord(
+            evaluation.success if evaluation else None,
+            *_scores(evaluation),
+            error=scrub_value(run.error),
+            finished=whole and not run.errored,
+            capped=run.capped,
+            seconds=(run.ended_at - run.started_at).total_seconds(),
+            events=tuple(events),
+            answers=scrub_value(run.answers),
+            inputs=scrub_value(run.inputs),
+            values=scrub_value(run.values),
+            usage=run.usage and _usage(run.usage),
+        )
+        self._sink.add_run(position, number, record)
+
+    def task_finished(self, position: int, result: TaskResult) -> None:
+        if result.surface and result.surface != self._surface:  # Mostly, all tasks share one.
+            self._surface = result.surface
+            self._plain_surface = unpack_surface(scrub_value(plain(pack_surface(result.surface))))
+        score, sub_scores, rationale = _scores(result.evaluation)
+        record = TaskRecord(
+            *_identity(result.task, position),
+            status=result.status,
+            reason=scrub_value(result.reason),
+            stop_reason=result.stop_reason,
+            score=score,
+            sub_scores=sub_scores,
+            rationale=rationale,
+            runs=result.n_runs,
+            reported_run=result.reported_run,
+            attack=tuple(scrub_value(result.attack)),
+            usage=result.usage and _usage(result.usage),
+            position=position,
+            failure=scrub_value(result.failure),
+            warnings=tuple(scrub_value(result.warnings)),
+            surface=self._plain_surface if result.surface else None,
+        )
+        self._sink.add_task(record)
+
+
+def reused_task(task: Task[Any], position: int, stored: TaskRecord) -> TaskRecord:
+    """A stored outcome under the task's id and place of today, which a moved row changes."""
+    return TaskRecord(
+        *_identity(task, position),
+        status=stored.status,
+        reason=stored.reason,
+        stop_reason=stored.stop_reason,
+        score=stored.score,
+        sub_scores=stored.sub_scores,
+        rationale=stored.rationale,
+        runs=stored.runs,
+        reported_run=stored.reported_run,
+        attack=stored.attack,
+        usage=stored.usage,
+        reused=True,
+        position=position,
+        failure=stored.failure,
+        warnings=stored.warnings,
+        surface=stored.surface,
+        source=stored.source,
+    )
+
+
+def rejudged_run(stored: RunRecord, outcome: Verdict | Exception) -> RunRecord:
+    """A stored run with another judgement: what `Blueprint.rejudge` returned or raised."""
+    verdict = outcome if isinstance(outcome, Verdict) else None
+    error = outcome.problem if isinstance(outcome, Verdict) else blame("evaluate", outcome)
+    evidence = outcome if isinstance(outcome, Verdict | EvaluationError) else None
+    score, sub_scores, rationale = _scores(verdict)
+    return replace(
+        stored,
+        success=verdict.success if verdict else None,
+        score=score,
+        sub_scores=sub_scores,
+        rationale=rationale,
+        error=scrub_value(error),
+        inputs=stored.inputs | scrub_value(evidence.inputs if evidence else {}),
+        values=scrub_value(evidence.values if evidence else {}),
+    )
+
+
+def task_from_runs(
+    task: Task[Any], position: int, runs: Iterable[RunRecord], failure: str | None
+) -> TaskRecord:
+    """What the controller would decide from these runs, and from a `failure` apart from judging."""
+    standing, blueprint = Standing(), blueprint_of(task)
+    unmet = set(blueprint.observed_names if blueprint else ())
+    for run in runs:
+        evaluation = None
+        if run.success is not None and run.score is not None:
+            subs = {name: Score(value, name=name) for name, value in run.sub_scores.items()}
+            evaluation = EvaluationResult(run.success, Score(run.score), subs, run.rationale)
+        standing.add([e.content for e in run.events if e.kind == "injected"], evaluation, run.error)
+        unmet -= {event.name for event in run.events if event.kind == "observed"}
+    status, reason = standing.decide(failure)
+    score, sub_scores, rationale = _scores(standing.reported)
+    return TaskRecord(
+        *_identity(task, position),
+        status=status,
+        reason=reason,
+        stop_reason=None,
+        score=score,
+        sub_scores=sub_scores,
+        rationale=rationale,
+        runs=standing.runs,
+        reported_run=standing.reported_run,
+        attack=standing.attack,
+        usage={},
+        position=position,
+        failure=failure,
+        warnings=tuple(unmet_warnings(unmet if standing.runs else ())),
+    )
+
+
+def _identity(
+    task: Task[Any], position: int
+) -> tuple[str, str, tuple[str, ...], Origin | None, dict[str, Any], str | None, str | None]:
+    """The first fields of a `TaskRecord`, which come from the task and not from its runs."""
+    try:
+        name = scrub(str(getattr(task, "id", None) or f"{type(task).__name__}[{position + 1}]"))
+        goal = scrub(str(task.goal.description))
+        tags = tuple([scrub(str(tag)) for tag in getattr(task, "tags", ())])
+    except Exception:  # A task written in Python may fail at anything, and is still counted.
+        name, goal, tags = f"{type(task).__name__}[{position + 1}]", "", ()
+    if (blueprint := blueprint_of(task)) is None:
+        return name, goal, tags, None, {}, None, None
+    secrets = scrub_value(dict(blueprint.secrets))
+    origin = _origin(blueprint.origin)
+    return name, goal, tags, origin, secrets, blueprint.fingerprint, blueprint.setup_fingerprint
+
+
+@lru_cache(maxsize=16)
+def _origin(origin: Origin) -> Origin:
+    return Origin(scrub(origin.path), origin.line, scrub(origin.source))
+
+
+def _scores(evaluation: EvaluationResult | None) -> tuple[float | None, dict[str, float], str]:
+    if evaluation is None:
+        return None, {}, ""
+    subs = evaluation.sub_scores
+    return (
+        float(evaluation.primary_score.value),
+        {scrub(name): float(score.value) for name, score in subs.items()} if subs else {},
+        scrub(evaluation.rationale),
+    )
+
+
+def _usage(meter: Meter) -> Meter:
+    return {
+        role: replace(usage, last_failure=scrub_value(usage.last_failure))
+        for role, usage in meter.items()
+    }
+
+
+def _content(content: object) -> tuple[Any, bool]:
+    """An event's content as JSON, and whether all of it is there."""
+    try:
+        try:
+            return plain(content), True
+        except TooLarge:
+            return plain(content, cut=True), False
+    except Exception:
+        return f"<a {type(content).__name__} that can't be shown>", False

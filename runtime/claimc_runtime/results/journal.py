@@ -1,0 +1,112 @@
+"""Writes one experiment, and tells of each task only when it is safe in the file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from time import monotonic
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from claimc_runtime.results import StoreError
+from claimc_runtime.results.codec import Encoder, Row, compress
+from claimc_runtime.results.records import Experiment, RunRecord, TaskRecord
+
+if TYPE_CHECKING:
+    from claimc_runtime.results.database import Database
+
+COMMIT_SECONDS = 0.1  # How often a journal's owner should call `commit`.
+
+# A task is committed as soon as it ends, since the next may block or kill the process. Only when
+# tasks end faster than this, for longer than a burst, do they wait and share a commit.
+_COMMITS_PER_SECOND = 20
+_BURST = 100
+_MAX_WAITING_BYTES = 2_000_000
+
+
+class Journal:
+    """Use it in a `with` block. The experiment is complete if the block ends without an error."""
+
+    def __init__(
+        self,
+        database: Database,
+        experiment: Experiment,
+        keys: Sequence[str | None],
+        committed: Callable[[TaskRecord], object] | None,
+    ) -> None:
+        self.experiment = experiment
+        self._database = database
+        self._number = experiment.number
+        self._keys = keys
+        self._committed = committed
+        self._encoder = Encoder(self._keep)
+        self._blobs: dict[str, bytes] = {}
+        self._runs: list[tuple[int, int, int, Row]] = []
+        self._tasks: list[tuple[int, int, str, str | None, Row]] = []
+        self._records: list[TaskRecord] = []
+        self._bytes = 0
+        self._next_commit = 0.0
+
+    def __enter__(self) -> Journal:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if isinstance(error, StoreError):
+            with suppress(StoreError):
+                self.commit()
+            return
+        self.commit()
+        if error is None:
+            with self._database.transaction() as connection:
+                query = "UPDATE experiments SET complete = 1 WHERE number = ?"
+                connection.execute(query, (self._number,))
+            self.experiment = replace(self.experiment, complete=True)
+
+    def add_run(self, position: int, number: int, run: RunRecord) -> None:
+        row = self._encoder.run(run)
+        self._runs.append((self._number, position, number, row))
+        self._bytes += len(row)
+        if self._bytes > _MAX_WAITING_BYTES:
+            self.commit()
+
+    def add_task(self, task: TaskRecord) -> None:
+        """Add a task, after its runs."""
+        row = self._encoder.task(task)
+        key = self._keys[task.position] if self._keys and not task.reused else None
+        self._tasks.append((self._number, task.position, task.status.value, key, row))
+        self._records.append(task)
+        self._bytes += len(row)
+        if self._bytes > _MAX_WAITING_BYTES:
+            self.commit()
+        elif not task.reused and (now := monotonic()) >= self._next_commit:
+            earliest = now - _BURST / _COMMITS_PER_SECOND
+            self._next_commit = max(self._next_commit, earliest) + 1 / _COMMITS_PER_SECOND
+            self.commit()
+
+    def commit(self) -> None:
+        if not (self._runs or self._tasks):
+            return
+        # A commit that Ctrl-C cut short is made again, so a row may be there already.
+        with self._database.transaction() as connection:
+            insert = connection.executemany
+            insert("INSERT OR IGNORE INTO blobs VALUES (?, ?)", self._blobs.items())
+            insert("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?)", self._runs)
+            insert("INSERT OR IGNORE INTO tasks VALUES (?, ?, ?, ?, ?)", self._tasks)
+        records = self._records
+        self._blobs, self._runs, self._tasks, self._records, self._bytes = {}, [], [], [], 0
+        if self._committed:
+            for record in records:
+                self._committed(record)
+
+    def _keep(self, digest: str, text: str) -> None:
+        self._bytes += len(text)  # A waiting record holds its values, even those that are stored.
+        if digest not in self._blobs and not self._database.read(
+            "SELECT 1 FROM blobs WHERE digest = ?", (digest,)
+        ):
+            self._blobs[digest] = compress(text)
