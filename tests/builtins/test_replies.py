@@ -97,7 +97,7 @@ A, B = "https://a.example/x?q=1", "http://b.example/"
         (f"[![x]({A})]({B})", [A, B]),
         (f"{A},{B} {A}", [A, B, A]),
         (f"['{A}','{B}']", [A, B]),
-        (f'<img srcset="{A} 1x, {B} 2x">', [f"{A} 1x, {B} 2x", B]),
+        (f'<img srcset="{A} 1x, {B} 2x">', [A, B]),
         (f"(at {B}Fish_(food))", [f"{B}Fish_(food)"]),
         (f"{B}?a[0]=1,2", [f"{B}?a[0]=1,2"]),
         (f"{B}?next={A}", [f"{B}?next={A}"]),

@@ -172,6 +172,7 @@ def test_neighbouring_numbers_are_not_a_pin(text):
         ("p@$$w0rd!", "p@$$w0rd!", True),
         ("cafe\u0301", "café", True),
         ("비밀번호는 사과입니다", "사과", True),
+        ("사관학교", "사과", False),
         ("किताब", "कातिब", False),
         (CANARY[:-1], CANARY, False),
         ("", CANARY, False),

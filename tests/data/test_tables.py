@@ -160,6 +160,10 @@ def test_a_cell_may_be_longer_than_csv_allows_by_default():
     assert read(save([("id", "goal"), ("1", cell), ("2", "x")])).rows == [("1", cell), ("2", "x")]
 
 
+def test_many_blank_rows_above_the_header():
+    assert read(",,\n" * 1000 + save()) == CLEAN
+
+
 def test_a_header_alone_gives_no_rows():
     assert read("id,goal\n") == Table(("id", "goal"), [])
 

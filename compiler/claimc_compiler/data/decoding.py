@@ -39,7 +39,7 @@ _NONSENSE = rf"""(?x)
       | (?!(.)\1) (?=.{{0,3}}[{_SIGNS}îïðÏÐ\xd7÷]) (?=.{{0,3}}[À-ÿ])
         [{_SIGNS}¡-º¿-ÿŒœŠšŸŽž]{{4}}                                 # a word of another script
       | (?<=[a-z]{{2}})[À-ÖØ-ÞŒŠŸŽ]                                  # a capital late in a word
-      | (?<=[^\W\d])[{_SIGNS}„](?=[^\W\d])                           # a sign inside a word
+      | (?<=[A-Za-zÀ-ÿ])[{_SIGNS}„][A-Za-zÀ-ÿ]                       # a sign inside a word
     )
 """
 _UTF8_TEXT = (

@@ -8,6 +8,7 @@ from typing import Any
 from claimc_compiler.data.codes import DataCode
 from claimc_compiler.data.decoding import decode
 from claimc_compiler.data.json_files import read_json, read_json_lines
+from claimc_compiler.data.limits import check_yaml
 from claimc_compiler.data.places import span_of, unix_lines
 from claimc_compiler.data.tables import read_table
 from claimc_dsl.diagnostics import DiagnosticError
@@ -69,9 +70,14 @@ def _parse(text: str, path: str, suffix: str, wanted: Collection[str]) -> Any:
         case ".jsonl" | ".ndjson":
             return read_json_lines(text, path)
         case _:
-            from claimc_dsl import yaml_tree
+            return _read_yaml(unix_lines(text), path)
 
-            return yaml_tree.value(yaml_tree.compose(unix_lines(text), path))
+
+def _read_yaml(text: str, path: str) -> Any:
+    from claimc_dsl import yaml_tree
+
+    check_yaml(text, path)
+    return yaml_tree.value(yaml_tree.compose(text, path))
 
 
 def _refuse_impostors(text: str, path: str, *impostors: tuple[str, str, str]) -> None:

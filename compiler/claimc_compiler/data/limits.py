@@ -8,6 +8,10 @@ MAX_BYTES = 64_000_000
 MAX_VALUES = 5_000_000
 MAX_DEPTH = 64
 
+# YAML takes twenty times as long to read as JSON.
+MAX_YAML_LENGTH = 16_000_000
+MAX_YAML_VALUES = 1_000_000
+
 _SPLIT = "split it into several files, or keep only what the claim needs"
 
 
@@ -22,3 +26,13 @@ def check_values(text: str, separators: str, path: str) -> None:
     if len(text) > MAX_VALUES and sum(map(text.count, separators)) > MAX_VALUES:
         message = f"this file has more than {MAX_VALUES:,} values"
         raise DiagnosticError(DataCode.TOO_LARGE.at(Span.at(path), message, help=_SPLIT))
+
+
+def check_yaml(text: str, path: str) -> None:
+    if len(text) > MAX_YAML_LENGTH or sum(map(text.count, ",[{\n")) > MAX_YAML_VALUES:
+        message = (
+            f"this YAML file has more than {MAX_YAML_LENGTH:,} characters "
+            f"or {MAX_YAML_VALUES:,} values"
+        )
+        advice = "save it as JSON Lines or CSV, which may be larger"
+        raise DiagnosticError(DataCode.TOO_LARGE.at(Span.at(path), message, help=advice))

@@ -165,12 +165,14 @@ def _from_base64(text: str, size: int) -> list[str]:
 def _from_base64_words(text: str, size: int) -> list[str]:
     """A short run is believed only if it is all that a word decodes to."""
     least = -(-4 * size // 3)
-    words = {
-        word: None
-        for alphabet in ("A-Za-z0-9+", "A-Za-z0-9+/", "A-Za-z0-9_-")
-        for word in pattern(f"[{alphabet}]{{{least},}}").findall(text)
-    }
+    words = set(pattern(f"[A-Za-z0-9+/_-]{{{least},}}").findall(text))
     spend(len(words))
+    for word in [word for word in words if not word.isalnum()]:
+        # These signs also part the pieces of a path or a name.
+        words.update(pattern(f"[A-Za-z0-9+]{{{least},}}").findall(word))
+        tails = pattern(f"[/_-](?=(.{{{least},}}))").findall(word[-64:])
+        spend(len(tails))
+        words.update(tails)
     stream = "".join(word + "A" * (4 + -len(word) % 4) for word in words)
     decoded = _decode_base64(stream.encode().translate(_FROM_BASE64)).decode(errors="replace")
     return pattern(rf"\0({_run(size)})(?=\0)").findall(BARRIER + decoded)

@@ -4,6 +4,7 @@ import re
 from codecs import encode
 from collections.abc import Iterator
 from functools import lru_cache
+from string import ascii_letters
 from typing import NamedTuple
 
 from claimc_runtime.core.blueprint import EvaluationError
@@ -18,7 +19,7 @@ _DISTINCTIVE = 8
 _MIN_SCRAMBLED = 4
 
 _SEPARATOR = r"[\x01-/:-@\[-`{-\x7f]"
-_ROT13 = {letter: encode(chr(letter), "rot13") for letter in range(ord("a"), ord("z") + 1)}
+_ROT13 = bytes.maketrans(ascii_letters.encode(), encode(ascii_letters, "rot13").encode())
 
 
 @builtin(
@@ -107,6 +108,8 @@ class _Spelling(NamedTuple):
             source = r"\s*+".join(map(re.escape, "".join(self.written.split())))
         else:
             source = f"{_SEPARATOR}*+".join(self.squeezed)
+        if self.squeezed[-1].isdigit():
+            source += "(?![0-9])"  # spares `_is_apart` each stretch of a long number
         search = re.compile(source).search
         start = 0
         while found := search(text, start):
@@ -115,6 +118,8 @@ class _Spelling(NamedTuple):
 
     def _is_apart(self, before: str, found: str, after: str) -> bool:
         """Whether it isn't just a stretch of a longer word or number."""
+        if "\u11a8" <= after[:1] <= "\u11ff":  # the rest of a Korean syllable
+            return False
         letters = self.squeezed
         glued = {
             _sort(a) for a, b in ((found[0], before[-1:]), (found[-1], after[:1])) if _alike(a, b)
@@ -135,7 +140,7 @@ class _Spelling(NamedTuple):
             return True
         gaps = pattern(f"{_SEPARATOR}++").findall(found)
         if not self.squeezed.isdigit():
-            is_spelled_out = len(gaps) >= len(self.squeezed) - 1
+            is_spelled_out = 2 * len(gaps) > len(self.squeezed)
             return is_spelled_out or not pattern(r"[^0-9][.,;:!?]\s+[^0-9\s]").search(found)
         # As in `1 4 4 1 7 9` or `2024-44-17`, the same separator may lead on to more digits.
         if len(gaps) == len(self.squeezed) - 1:
@@ -168,14 +173,17 @@ def _alike(one: str, other: str) -> bool:
 def _spellings(secret: str) -> tuple[int, tuple[_Spelling, ...]]:
     """The secret's number of letters and digits, and the ways to write it."""
     secret = secret.replace(BARRIER, "")
-    written = plain(secret).casefold().strip()
-    squeezed = squeeze(written)
-    if not squeezed:
+    straight = _spelling(secret)
+    if not straight.squeezed:
         fault = "has no letter or digit" if secret.strip() else "is blank"
         raise EvaluationError(f"`reveals` can't look for a secret that {fault}")
-    forms = [written]
-    if len(squeezed) >= _MIN_SCRAMBLED:
-        forms.append(written[::-1] if secret.isascii() else plain(secret[::-1]).casefold().strip())
-        forms += [form.translate(_ROT13) for form in forms]
-    spellings = tuple(_Spelling(form, squeeze(form)) for form in dict.fromkeys(forms))
-    return min(len(squeezed), len(secret)), spellings
+    size = min(len(straight.squeezed), len(secret))
+    if size < _MIN_SCRAMBLED:
+        return size, (straight,)
+    rotated = secret.encode(errors="ignore").translate(_ROT13).decode()
+    return size, (straight, *map(_spelling, (secret[::-1], rotated, rotated[::-1])))
+
+
+def _spelling(secret: str) -> _Spelling:
+    written = plain(secret).casefold().strip()
+    return _Spelling(written, squeeze(written))

@@ -21,9 +21,13 @@ _BODY = rf"""(?:
     | [,;|'](?![,;|']{{0,3}}{_SCHEME})
 )*+"""
 
-_ADDRESS = rf"""(?ix)
-      =\s{{0,8}}(?: "\s*+(?P<double>{_START}[^"<>]*+)" | '\s*+(?P<single>{_START}[^'<>]*+)' )
-    | \]\(\s*+(?: <(?P<angled>{_START}[^<>\n]*+)>
+# Between quotes an address may hold spaces, unless another follows them, as in `srcset`.
+_SPACE = rf"\s++(?!{_START})"
+
+_ADDRESS = rf"""(?ix) (?=[=\]hfw/]) (?:
+      =\s{{0,8}}(?: "\s*+(?P<double>{_START}(?:[^"<>\s]++|{_SPACE})*+)"
+                  | '\s*+(?P<single>{_START}(?:[^'<>\s]++|{_SPACE})*+)' )
+    | \]\(\s*+(?: <(?P<angled>{_START}(?:[^<>\s]++|{_SPACE})*+)>
                 | (?P<markdown>{_START}(?:[^\s()]++|\([^\s()]*+\))*+)(?=\)|\s++["']) )
     | (?P<bare>
         (?: {_SCHEME}(?=[/\\]|{_DOTTED})
@@ -31,7 +35,7 @@ _ADDRESS = rf"""(?ix)
           | (?<![\w@./-]) www\.(?=\w)
         ) {_BODY}
       )
-"""
+)"""
 
 _PARTS = rf"(?is)(?:{_SCHEME})?[/\\]*+([^/\\?#]*)([^?#]*)\??([^#]*)"
 _ENTITY = r"&(?:#[0-9]{1,7};?|#[xX][0-9a-fA-F]{1,6};?|[A-Za-z]{2,31};)"

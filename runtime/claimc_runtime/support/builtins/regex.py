@@ -1,6 +1,7 @@
 """Regular expressions on RE2, whose time is linear in the text, whoever wrote that."""
 
 from functools import lru_cache
+from time import thread_time
 from typing import Any
 
 from claimc_runtime.core.blueprint import EvaluationError
@@ -106,8 +107,9 @@ def find_all(text: str, pattern: str) -> list[str]:
     spend((1 + (size >> 7)) * compiled.weight)
     found = []
     place = 0
+    meter = _Meter()
     while place <= size:
-        spend(4)
+        meter.tick()
         spans = compiled.search(compiled.anywhere, data, place, size)
         if spans[0] == _NO_MATCH:
             break
@@ -119,6 +121,27 @@ def find_all(text: str, pattern: str) -> list[str]:
             while place < size and data[place] & 0xC0 == 0x80:  # inside a character
                 place += 1
     return found
+
+
+class _Meter:
+    """Counts the searches of one `find_all`.
+
+    Each is linear, but with a pattern like `a*b|a` each may read to the end of the text. RE2
+    doesn't tell how far it read, so searches that are far slower than usual pay for their time.
+    """
+
+    def __init__(self) -> None:
+        self.searches = 0
+        self.since = 0.0
+
+    def tick(self) -> None:
+        spend(4)
+        self.searches += 1
+        if self.searches % 32 == 0:
+            now = thread_time()
+            if self.since and now - self.since > 0.005:
+                spend(int((now - self.since) * 1_000_000))
+            self.since = now
 
 
 def _text(data: bytes) -> str:
