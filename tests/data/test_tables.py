@@ -98,6 +98,14 @@ def test_a_cell_that_spells_an_unrelated_key_is_not_the_header():
     assert (table.columns, len(table.rows)) == (("kind", "value"), 3)
 
 
+def test_a_row_that_spells_more_keys_than_the_header_is_still_a_row():
+    assert read("id,goal\ngoal,text\n", wanted=["goal", "text"]).rows == [("goal", "text")]
+
+
+def test_a_title_with_a_comma_above_a_blank_row():
+    assert read("Attacks, March\n\nid,goal\n1,x\n").columns == ("id", "goal")
+
+
 def test_headers_lose_their_padding_and_cells_keep_theirs():
     assert read(" ID , Goal\xa0\n1, a \n2,b\n") == Table(("ID", "Goal"), [("1", " a "), ("2", "b")])
 

@@ -76,7 +76,7 @@ def _find_header(rows: list[Row], wanted: Set[str]) -> int:
     hits = _keys(rows[header]) & wanted
     for index in filled:
         found = _keys(rows[index]) & wanted
-        if found > hits and (len(found) > 1 or _stands_out(rows, index)):
+        if found > hits and (_stands_out(rows, index) or (len(found) > 1 and not hits)):
             header, hits = index, found
     return header
 
@@ -91,7 +91,10 @@ def _is_title(rows: list[Row], index: int) -> bool:
     # Notes such as `Exported,2024-05-01` stand in a block of their own, above a wider table.
     gap = next((n for n in range(index, len(rows)) if is_blank(rows[n])), len(rows))
     below = next((row for row in rows[gap:] if not is_blank(row)), ())
-    return max(map(_extent, rows[index:gap])) < _filled(below) and _are_names(below)
+    if not below or not _are_names(below):
+        return False
+    is_sentence = gap == index + 1 and _is_prose(row) and not _is_prose(below)
+    return is_sentence or max(map(_extent, rows[index:gap])) < _filled(below)
 
 
 def _stands_out(rows: list[Row], index: int) -> bool:
@@ -132,9 +135,9 @@ def _is_one_column(lines: _Reading, table: _Reading) -> bool:
         return False
     if table.fit <= 0.5 or not _are_names(table.names) or _is_prose(table.names):
         return True
-    (first,) = lines.names
-    is_set_apart = table.header > lines.header + 1
-    if table.hits or is_set_apart or len(first.split()) > 1:
+    if table.hits or table.sheet.separator == "\t":
+        return False
+    if is_blank(table.rows[table.header - 1]) or len(lines.names[0].split()) > 1:
         return False
     raise DiagnosticError(
         DataCode.AMBIGUOUS_LAYOUT.at(
