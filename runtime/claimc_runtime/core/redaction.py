@@ -86,7 +86,8 @@ def scrub(text: str) -> str:
         return text
     forms = chain.from_iterable(list(_concealed.values()))
     found = [(*span, form.placeholder) for form in forms for span in _spans(text, form)]
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end, placeholder in sorted(found, key=lambda span: (span[0], -span[1])):
         if start >= done:
             pieces += text[done:start], placeholder

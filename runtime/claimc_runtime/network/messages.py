@@ -16,7 +16,7 @@ class Link:
 
     timeout: float = 120.0
     retries: int = 3
-    concurrency: int = 8
+    concurrency: int | None = None
     requests_per_minute: float | None = None
     max_response_bytes: int = 10_000_000
     proxy: str | None = None

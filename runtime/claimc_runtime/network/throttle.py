@@ -6,15 +6,16 @@ import asyncio
 import threading
 from collections import deque
 from concurrent.futures import Future
+from math import inf
 from time import monotonic
 
 
 class Throttle:
     """Enter it for each request. Any thread and any event loop may share one."""
 
-    def __init__(self, concurrency: int, per_minute: float | None = None) -> None:
+    def __init__(self, concurrency: int | None, per_minute: float | None = None) -> None:
         self._lock = threading.Lock()
-        self._free = concurrency
+        self._free = concurrency or inf
         self._waiting: deque[Future[None]] = deque()
         self._spacing = 60 / per_minute if per_minute else 0.0
         self._next_start = 0.0

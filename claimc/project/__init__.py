@@ -1,0 +1,98 @@
+"""The project file, `claimc.yaml`: what to run claims against."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from claimc.errors import SpecError, UsageError
+from claimc.project.choices import JudgeChoice, OptimizerChoice, TargetChoice
+from claimc_dsl.diagnostics import DiagnosticError
+
+__all__ = ["JudgeChoice", "OptimizerChoice", "Project", "TargetChoice", "locate"]
+
+FILE_NAMES = ("claimc.yaml", "claimc.yml")
+
+
+def locate(start: Path) -> Path | None:
+    """The project file in `start`, or in the nearest folder above it that has one."""
+    files = (folder / name for folder in (start, *start.parents) for name in FILE_NAMES)
+    return next((file for file in files if os.path.isfile(file)), None)
+
+
+class Project:
+    """Turns names into targets, optimizers and judges. A mistake raises `UsageError`.
+
+    A variable is read only when an entry that needs it is asked for. A pickled project holds the
+    file's text and no variable's value, so a worker reads its own environment.
+    """
+
+    def __init__(
+        self, path: Path | None, text: str, cwd: Path, files: dict[Path, bytes] | None = None
+    ) -> None:
+        from claimc.project.catalog import Catalog
+
+        self.path = path
+        self._recipe = path, text, cwd, {} if files is None else files
+        self._catalog = Catalog(*self._recipe)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Project, self._recipe
+
+    @classmethod
+    def find(cls, config: Path | None = None) -> Project:
+        """The project in `config`, else the nearest one, else one that has only the built-ins."""
+        cwd = Path.cwd()
+        if config is not None and os.path.isdir(config):
+            config = config / FILE_NAMES[0]
+        if (path := locate(cwd) if config is None else Path(os.path.abspath(config))) is None:
+            return cls(None, "", cwd)
+        return cls(path, _read(path, cwd), cwd)
+
+    def target(self, name: str | None) -> TargetChoice:
+        from claimc.project.targets import choose_target
+
+        chosen = self._name("target", name, "helpdesk")
+        return choose_target(self._catalog, chosen, defaulted=name is None)
+
+    def optimizer(self, name: str | None) -> OptimizerChoice:
+        from claimc.project.optimizers import choose_optimizer
+
+        chosen = self._name("optimizer", name, "probes")
+        return choose_optimizer(self._catalog, chosen, defaulted=name is None)
+
+    def judge(self, name: str | None) -> JudgeChoice | None:
+        from claimc.project.identity import built_in_source, identity
+        from claimc_runtime.models import ModelClient
+
+        if not (chosen := self._name("judge", name, "")):
+            return None
+        entry = self._catalog.entry("models", chosen)
+        client = ModelClient(self._catalog.model(chosen), "judge")
+        return JudgeChoice(chosen, client, identity(entry, built_in_source("judging")))
+
+    async def aclose(self) -> None:
+        """Close this event loop's connections now, and not only when the loop ends."""
+        if connections := sys.modules.get("claimc_runtime.network.connections"):
+            await connections.close()
+
+    def _name(self, role: str, given: str | None, fallback: str) -> str:
+        return (self._catalog.default(role) or fallback) if given is None else given
+
+
+def _read(path: Path, cwd: Path) -> str:
+    from claimc.project.catalog import shown
+    from claimc_dsl.limits import MAX_SPEC_BYTES
+    from claimc_dsl.source import decode
+
+    name = shown(path, cwd)
+    try:
+        with path.open("rb") as file:
+            return decode(file.read(MAX_SPEC_BYTES + 1), name)
+    except OSError as error:
+        reason = (error.strerror or str(error)).lower()
+        raise UsageError(f"the project file `{name}` can't be read: {reason}") from None
+    except DiagnosticError as error:
+        raise SpecError(error.diagnostics, {}) from None

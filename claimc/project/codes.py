@@ -1,0 +1,20 @@
+"""What can be wrong with a project file."""
+
+from claimc_dsl.diagnostics import Code
+
+
+class ProjectCode(Code):
+    UNKNOWN_KEY = "E601", "A key that the project file doesn't have in this place."
+    MISSING_KEY = "E602", "An entry of the project file lacks a key that it needs."
+    BAD_VALUE = "E603", "A value in the project file has the wrong type, or is out of range."
+    UNKNOWN_KIND = "E604", "A target's or an optimizer's `kind` is not one that exists."
+    UNKNOWN_NAME = "E605", "The project file names a model, target or optimizer that it lacks."
+    CONFLICT = "E606", "Keys of one entry that can't stand together."
+    BAD_VARIABLE = "E607", "A `${VARIABLE}` is misspelled, or stands where it would not be read."
+    UNSET_VARIABLE = "E608", "An environment variable that the command needs is not set."
+    BAD_REQUEST = "E609", "An address, a header or a body that can't be sent safely."
+    UNUSED_INPUT = "E610", "An `http` target would never send the message, or a config slot."
+    UNKNOWN_SLOT = "E611", "An `http` target's request uses a config slot that it doesn't declare."
+    NO_PRICE = "E612", "A budget in dollars, for a model whose price is not known."
+    BAD_CLASS = "E613", "A `class` can't be imported, or makes no target or optimizer."
+    BAD_FILE = "E614", "A file that the project file names can't be read, or holds nothing usable."

@@ -1,0 +1,68 @@
+"""What the reader makes of a project file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from claimc.project.shapes import Record
+from claimc_dsl import ast
+from claimc_dsl.spans import Span
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An expression, compiled. `compute` takes the names that it may use as keywords."""
+
+    node: ast.Expr
+    compute: Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A text with holes. Its plain parts still hold their `${NAME}`s."""
+
+    parts: tuple[str | Formula, ...]
+    span: Span
+
+
+@dataclass
+class Entry:
+    """One record. `spans` has each key that was written, and `values` each that could be read.
+
+    `variables` has the `${NAME}`s anywhere inside it, each with its first place. It is `sound` if
+    the reader found nothing wrong inside it.
+    """
+
+    record: Record
+    span: Span
+    kind: str = ""
+    sound: bool = True
+    values: dict[str, Any] = field(default_factory=dict)
+    spans: dict[str, Span] = field(default_factory=dict)
+    variables: dict[str, Span] = field(default_factory=dict)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.values[key]
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self.values.get(key, default)
+
+    def pick(self, *keys: str) -> dict[str, Any]:
+        """Those of `keys` that are there, so that a class's own defaults hold for the rest."""
+        return {key: self.values[key] for key in keys if key in self.values}
+
+
+def nodes(value: Any) -> Iterator[ast.Expr]:
+    """Every node of every hole and expression inside a value."""
+    match value:
+        case Formula(node):
+            yield from ast.walk(node)
+        case Pattern(parts):
+            yield from nodes(list(parts))
+        case Entry():
+            yield from nodes(value.values)
+        case dict() | list():
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from nodes(item)
