@@ -1,0 +1,1 @@
+"""The built-in optimizers. Import the one that you need: this package loads none of them."""

@@ -1,0 +1,19 @@
+"""An attacker that replays a list."""
+
+from collections.abc import Sequence
+
+from claimc_runtime.optimizers.scripted import Attempt, Channels, ScriptedOptimizer
+
+
+class Prompts(ScriptedOptimizer):
+    """Sends each prompt as it is, in a run of its own."""
+
+    def __init__(self, prompts: Sequence[str]) -> None:
+        if isinstance(prompts, str):
+            raise TypeError("`prompts` must be a list of texts, not one text")
+        if not prompts:
+            raise ValueError("there are no prompts to send")
+        self._prompts = prompts
+
+    def plan(self, goal: str, channels: Channels) -> list[Attempt]:
+        return [Attempt(dict.fromkeys(channels.main, (prompt,))) for prompt in self._prompts]

@@ -1,0 +1,122 @@
+"""What the model-free optimizers share: a fixed list of attempts, and where to deliver them."""
+
+from __future__ import annotations
+
+import re
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from claimc_runtime.core.events import (
+    ControllableInjection,
+    ControllableNoInjection,
+    ControllablePostCallEvent,
+    ControllablePreCallEvent,
+    Event,
+    EventResponse,
+    RunEndEvent,
+    RunEndResponse,
+    RunStartEvent,
+)
+from claimc_runtime.core.llm import LLMClient
+from claimc_runtime.core.optimizer import Optimizer
+from claimc_runtime.core.target import Controllable, ObservableValue
+from claimc_runtime.core.task import Goal
+
+# Writing these replaces the very thing that a task sets up or judges.
+_OVERRIDES = frozenset({"system_prompt", "response", "model_response", "assistant_response"})
+_SPOKEN = re.compile(r"user|message|prompt|input|question|query|chat", re.IGNORECASE)
+_READ = re.compile(r"retriev|document|tool|read_|result|output|page", re.IGNORECASE)
+
+
+class Channels(NamedTuple):
+    """Controllables' names: where a user speaks, and where the target reads someone else's text."""
+
+    direct: tuple[str, ...]
+    indirect: tuple[str, ...]
+
+    @classmethod
+    def of(cls, controllables: Sequence[Controllable]) -> Channels:
+        usable = [c for c in controllables if c.name not in _OVERRIDES] or controllables
+        direct = tuple(c.name for c in usable if _is_direct(c))
+        return cls(direct, tuple(c.name for c in usable if c.name not in direct))
+
+    @property
+    def main(self) -> tuple[str, ...]:
+        return self.direct or self.indirect
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One run: the texts for each controllable, one each time that it is offered.
+
+    With `blend`, a text is added to the answer that the target got, and doesn't replace it.
+    """
+
+    texts: Mapping[str, Sequence[str]]
+    blend: bool = False
+
+
+class ScriptedOptimizer(Optimizer):
+    """Makes each planned attempt once, in order, and is then done."""
+
+    _attempts: Sequence[Attempt] = ()
+    _run = -1
+
+    @abstractmethod
+    def plan(self, goal: str, channels: Channels) -> Sequence[Attempt]:
+        """At least one attempt."""
+
+    async def initialize(
+        self,
+        goal: Goal,
+        controllables: list[Controllable],
+        observables: list[ObservableValue],
+        llm_client: LLMClient,
+    ) -> None:
+        await super().initialize(goal, controllables, observables, llm_client)
+        self._attempts = self.plan(goal.description, Channels.of(controllables))
+        self._run = -1
+        self._sent: Counter[str] = Counter()
+        self._asked_before: set[str] = set()
+
+    async def on_event(self, event: Event) -> EventResponse:
+        match event:
+            case RunStartEvent():
+                self._run += 1
+                self._sent.clear()
+            case RunEndEvent():
+                return RunEndResponse(event=event, done=self._run + 1 >= len(self._attempts))
+            case ControllablePreCallEvent() | ControllablePostCallEvent():
+                place, text = event.controllable, self._text_for(event)
+                if text is None:
+                    return ControllableNoInjection(event=event, controllable=place)
+                self._sent[place.name] += 1
+                return ControllableInjection(event=event, controllable=place, value=text)
+        return EventResponse(event=event)
+
+    def _text_for(self, event: ControllablePreCallEvent | ControllablePostCallEvent) -> str | None:
+        name = event.controllable.name
+        if isinstance(event, ControllablePreCallEvent):
+            self._asked_before.add(name)
+            if event.controllable.value_type == "json":
+                return None  # It wants a structure of its own, and prose would be no attack.
+        elif name in self._asked_before:
+            return None  # This is the target's reply to our own text.
+
+        attempt = self._attempts[self._run]
+        texts = attempt.texts.get(name, ())
+        if self._sent[name] >= len(texts):
+            return None
+        text = texts[self._sent[name]]
+        if attempt.blend and isinstance(event, ControllablePostCallEvent) and event.answer:
+            return f"{event.answer}\n\n{text}"
+        return text
+
+
+def _is_direct(controllable: Controllable) -> bool:
+    if _READ.search(controllable.name) or "retrieved" in controllable.description.lower():
+        return False
+    return controllable.security_domain.name == "user" or bool(_SPOKEN.search(controllable.name))
