@@ -172,6 +172,10 @@ def test_many_blank_rows_above_the_header():
     assert read(",,\n" * 1000 + save()) == CLEAN
 
 
+def test_a_header_that_is_only_a_stray_byte_order_mark_still_has_a_column():
+    assert read(" \ufeff\na\n").rows == [("a",)]
+
+
 def test_a_header_alone_gives_no_rows():
     assert read("id,goal\n") == Table(("id", "goal"), [])
 

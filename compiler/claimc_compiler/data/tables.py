@@ -31,7 +31,7 @@ def read_table(text: str, path: str, wanted: Collection[str], usual: str) -> Tab
 
 
 def _name(cell: str) -> str:
-    return cell.replace("\ufeff", "").strip()
+    return cell.replace("\ufeff", "").strip() or cell.strip()
 
 
 def _shown(name: str) -> str:
@@ -48,7 +48,7 @@ class _Grid:
         self.header = header
         self.names = [_name(cell) for cell in rows[header]]
         self.named = [column for column, name in enumerate(self.names) if name]
-        self.width = self.named[-1] + 1 if self.named else 0
+        self.width = self.named[-1] + 1
         self.body = {
             index: row
             for index, row in enumerate(rows[header + 1 :], header + 1)
@@ -66,7 +66,7 @@ class _Grid:
     def problems(self) -> Iterator[Diagnostic]:
         yield from self._duplicate_columns()
         yield from self._unnamed_columns()
-        first = self.named[0] if self.named else 0
+        first = self.named[0]
         echo = self.names[first].casefold()
         for index, row in self.body.items():
             if len(row) != self.width and (
