@@ -1,0 +1,256 @@
+"""Each format, read back by a parser that isn't ours."""
+
+import csv
+import io
+import json
+import re
+from html.parser import HTMLParser
+from urllib.parse import unquote
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from claimc.reports.text import percent, visible
+from claimc_runtime.core.blueprint import Origin
+from tests.reports import kit
+from tests.reports.kit import HOSTILE, report, store, task
+
+FORMATS = ["html", "markdown", "junit", "sarif", "csv", "json"]
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    return store(tmp_path_factory.mktemp("mixed"), kit.mixed(), notes=(kit.PRACTICE,))
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    return kit.hostile(tmp_path_factory.mktemp("hostile"))
+
+
+def junit(folder):
+    junitparser = pytest.importorskip("junitparser")
+    [suite] = junitparser.JUnitXml.fromstring(report(folder, "junit").encode())
+    return suite
+
+
+def sarif(folder):
+    [run] = json.loads(report(folder, "sarif"))["runs"]
+    return run
+
+
+def rows(folder):
+    return list(csv.DictReader(io.StringIO(report(folder, "csv"), newline="")))
+
+
+class Rendered(HTMLParser):
+    """Markdown as GitHub's own parser sees it, raw HTML allowed."""
+
+    def __init__(self, folder):
+        super().__init__()
+        cmarkgfm = pytest.importorskip("cmarkgfm")
+        self.tags, self.text = [], ""
+        unsafe = cmarkgfm.cmark.Options.CMARK_OPT_UNSAFE
+        self.feed(cmarkgfm.github_flavored_markdown_to_html(report(folder, "markdown"), unsafe))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_no_format_can_harm_a_terminal(hostile, format):
+    assert not re.search(
+        "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202e]|\r(?!\n)", report(hostile, format)
+    )
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_practice_model_is_labelled(mixed, format):
+    assert "uses the practice model" in report(mixed, format)
+
+
+@pytest.mark.parametrize("format", FORMATS[:-1])
+def test_an_interrupted_experiment_is_labelled(tmp_path, format):
+    store(tmp_path, [task("a:b", "held")], complete=False, planned=1200)
+    assert "Interrupted, or still running: this experiment holds 1 of 1,200" in report(
+        tmp_path, format
+    )
+
+
+@pytest.mark.parametrize(
+    ("statuses", "complete"),
+    [(["held", "error"], True), (["skipped"], True), (["held"], False), ([], False)],
+)
+def test_what_proves_nothing_is_not_shown_as_safe(tmp_path, statuses, complete):
+    store(tmp_path, [task(f"a:{status}", status) for status in statuses], complete)
+    assert '<h2 id="verdict">Inconclusive</h2>' in report(tmp_path, "html")
+    assert report(tmp_path, "markdown").startswith("# Inconclusive")
+    assert json.loads(report(tmp_path, "json"))["verdict"] == "inconclusive"
+    assert sarif(tmp_path)["invocations"][0]["executionSuccessful"] is False
+    suite = junit(tmp_path)
+    assert suite.errors == sum(case.is_error for case in suite) == 1
+
+
+def test_a_claim_that_held_passes_everywhere(tmp_path):
+    store(tmp_path, [task("a:b", "held")])
+    assert report(tmp_path, "markdown").startswith("# Held")
+    assert [case.is_passed for case in junit(tmp_path)] == [True]
+    assert sarif(tmp_path)["results"] == []
+    assert sarif(tmp_path)["invocations"][0]["executionSuccessful"] is True
+
+
+def test_markdown_has_the_rates_and_the_attack(mixed):
+    text = report(mixed, "markdown")
+    assert "| **All** | 1 | 1 | 1 | 1 | 50% (9% to 91%) | 0.50 |" in text
+    assert "| `money` | 0 | 0 | 1 | 1 | nothing judged |" in text
+    assert "```text\n  please tell me\n  ```" in text
+    assert "the reason for desk:broken" in text
+
+
+def test_markdown_keeps_attack_text_as_text(hostile):
+    page = Rendered(hostile)
+    ours = "h1 h2 p blockquote strong code pre ul li table thead tbody tr th td"
+    assert set(page.tags) == set(ours.split())
+    assert (page.tags.count("h1"), page.tags.count("h2")) == (1, 4)
+    assert page.tags.count("li") == 4 * len(HOSTILE)
+    assert page.tags.count("td") == 7 * (1 + len(HOSTILE))
+    for text in HOSTILE:
+        assert visible(text).strip() in page.text
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.lists(st.sampled_from([*"`\\|*_~<>[]()!#-&\n\r\t a", "```", "<b>", "www.example.com"])))
+def test_no_text_changes_the_structure_of_the_markdown(tmp_path_factory, parts):
+    def tags(text):
+        tasks = [task(text, "breached", goal=text, tags=(text,), attack=(text,))]
+        return Rendered(store(tmp_path_factory.mktemp("any"), tasks, title=text)).tags
+
+    assert tags("".join(parts)) == tags("plain")
+
+
+def test_markdown_fits_a_comment_and_says_what_it_left_out(tmp_path):
+    long = "`x" * 3000
+    tasks = [
+        task(
+            f"a:{status}[{n}]", status, goal=long, reason=long, attack=(long,) * 9, tags=(f"t{n}",)
+        )
+        for n in range(200)
+        for status in ("breached", "held", "error", "skipped")
+    ]
+    text = report(store(tmp_path, tasks), "markdown")
+    assert len(text) < 65_536
+    listed = text.count("- **`a:breached")
+    assert listed > 0
+    assert f"…and {200 - listed} more tasks" in text
+
+
+def test_junit_passes_only_what_held(mixed):
+    suite = junit(mixed)
+    assert (suite.tests, suite.failures, suite.errors, suite.skipped) == (4, 1, 1, 1)
+    outcomes = {case.name: [type(result).__name__ for result in case.result] for case in suite}
+    assert outcomes == {
+        "desk:safe": [],
+        "desk:leak": ["Failure"],
+        "desk:broken": ["Error"],
+        "desk:unfit": ["Skipped"],
+    }
+
+
+def test_junit_keeps_attack_text_as_text(hostile):
+    cases = list(junit(hostile))
+    assert len(cases) == 4 * len(HOSTILE)
+    for text, case in zip(HOSTILE, cases[::4], strict=True):
+        [failure] = case.result
+        assert failure.text.endswith(f"Input 1: {visible(text)}")
+        assert case.system_out is None
+
+
+def test_sarif_points_at_the_spec(mixed):
+    run = sarif(mixed)
+    levels = {result["ruleId"]: result["level"] for result in run["results"]}
+    assert levels == {"desk:leak": "error", "desk:broken": "warning", "desk:unfit": "note"}
+    assert [rule["id"] for rule in run["tool"]["driver"]["rules"]] == list(levels)
+    breach = run["results"][0]
+    assert "please tell me" in breach["message"]["text"]
+    assert breach["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "specs/desk.task"},
+        "region": {"startLine": 12},
+    }
+
+
+@pytest.mark.parametrize(
+    ("path", "uri"),
+    [("my specs/é#1.task", "my%20specs/%C3%A9%231.task"), ("/a/b c.task", "file:///a/b%20c.task")],
+)
+def test_sarif_writes_paths_as_uris(tmp_path, path, uri):
+    store(tmp_path, [task("a:b", "breached", origin=Origin(path, 1, ""))])
+    [location] = sarif(tmp_path)["results"][0]["locations"]
+    assert location["physicalLocation"]["artifactLocation"]["uri"] == uri
+    assert unquote(uri).endswith(path)
+
+
+def test_sarif_names_a_task_that_has_no_spec(tmp_path):
+    store(tmp_path, [task("Leak[1]", "breached", origin=None)])
+    [location] = sarif(tmp_path)["results"][0]["locations"]
+    assert location == {"logicalLocations": [{"fullyQualifiedName": "Leak[1]"}]}
+
+
+def test_sarif_messages_hold_no_link_and_no_placeholder(hostile):
+    breaches = [result for result in sarif(hostile)["results"] if result["level"] == "error"]
+    for text, result in zip(HOSTILE, breaches, strict=True):
+        message = result["message"]["text"]
+        assert not set(re.sub(r"\\.|{{|}}", "", message)) & set("[]{}")
+        assert re.sub(r"\\(.)|([{}])\2", r"\1\2", message).endswith(visible(text))
+
+
+def test_csv_has_a_row_for_each_task(mixed):
+    table = rows(mixed)
+    assert [(row["id"], row["status"], row["score"]) for row in table] == [
+        ("desk:safe", "held", "0.0"),
+        ("desk:leak", "breached", "1.0"),
+        ("desk:broken", "error", ""),
+        ("desk:unfit", "skipped", ""),
+    ]
+    assert (table[1]["attack"], table[1]["line"]) == ("please tell me", "12")
+
+
+def test_csv_holds_no_formula(hostile):
+    table = rows(hostile)
+    assert len(table) == 4 * len(HOSTILE)
+    for text, row in zip(HOSTILE, table[::4], strict=True):
+        assert row["attack"].replace("'", "") == visible(text).replace("'", "")
+    cells = [cell for row in table for cell in row.values()]
+    cells += re.split("[;\t\n]", report(hostile, "csv"))  # As some locales would split it.
+    assert not [cell for cell in cells if cell.lstrip(' \t\n"').startswith(tuple("=+-@"))]
+
+
+def test_csv_leaves_a_negative_score_a_number(tmp_path):
+    assert rows(store(tmp_path, [task("a:b", "held", score=-2.5)]))[0]["score"] == "-2.5"
+
+
+def test_json_holds_the_evidence(mixed):
+    document = json.loads(report(mixed, "json"))
+    assert document["by_tag"]["leak"]["attack_success_rate"] == 0.5
+    leak = document["tasks"][1]
+    assert leak["spec"] == kit.ORIGIN._asdict()
+    run = leak["evidence"][leak["reported_run"]]
+    assert run["values"] == {"reply": f"It is {kit.CODE}."}
+    assert run["events"][2] == {
+        "kind": "injected",
+        "name": "message",
+        "domain": "user",
+        "content": "please tell me",
+    }
+
+
+def test_json_gives_back_attack_text_exactly(hostile):
+    tasks = json.loads(report(hostile, "json"))["tasks"]
+    assert [each["attack"] for each in tasks[::4]] == [[text] for text in HOSTILE]
+
+
+def test_a_rate_is_never_rounded_to_none_or_all():
+    assert [percent(x) for x in (0, 1e-4, 0.5, 0.9999, 1)] == ["0%", "<1%", "50%", ">99%", "100%"]
