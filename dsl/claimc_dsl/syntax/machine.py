@@ -19,8 +19,10 @@ class Machine:
     def __init__(self, start: str, reduce: Reduce) -> None:
         self._tables = tables.load()
         self._reduce = reduce
+        self.start = start
         self._accepting = self._tables.ends[start]
         self._states = [self._tables.starts[start]]
+        self._before = self._states
         self._starts: list[int] = []
         self._end = 0
         self.values: list[Any] = []
@@ -42,6 +44,9 @@ class Machine:
         actions, gotos, rules, _, _ = self._tables
         states, starts, values = self._states, self._starts, self.values
         terminal = self.terminal(token)
+        self._before = states.copy()
+        if terminal == END and not self.takes(END):
+            return False  # Reducing first would close a block that is still to be recovered.
         while (move := actions[states[-1]].get(terminal)) is not None:
             if move >= 0:
                 states.append(move)
@@ -64,10 +69,12 @@ class Machine:
 
     def takes(self, terminal: str) -> bool:
         """Whether a terminal fits. One state can't tell: LALR merges what may follow a rule."""
+        return self._takes(self._states, terminal)
+
+    def _takes(self, states: list[int], terminal: str) -> bool:
         actions, gotos, rules, _, _ = self._tables
-        states = self._states
-        height, top = len(states) - 1, states[-1]
-        above: list[int] = [top]  # The stack as it would be is `states[:height] + above`.
+        height = len(states) - 1
+        above = [states[-1]]  # The stack as it would be is `states[:height] + above`.
         while (move := actions[above[-1]].get(terminal)) is not None:
             if move >= 0:
                 return True
@@ -81,7 +88,9 @@ class Machine:
         return False
 
     def expected(self) -> frozenset[str]:
-        return frozenset(filter(self.takes, self._tables.actions[self._states[-1]]))
+        """What would have fitted in place of the token that was just refused."""
+        row = self._tables.actions[self._before[-1]]
+        return frozenset(terminal for terminal in row if self._takes(self._before, terminal))
 
     def statement_base(self) -> int:
         """How many of `values` come before the statement that is being read."""

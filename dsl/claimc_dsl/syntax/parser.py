@@ -24,14 +24,13 @@ class Parser:
     def __init__(self, source: str, locate: Locate, start: str, reduce: Reduce) -> None:
         self._source = source
         self._locate = locate
-        self._start = start
         self._machine = Machine(start, reduce)
         self._recent: deque[Token] = deque(maxlen=3)
         self._depth = 0
 
     def read(self) -> Any:
         """The value of the whole source. Raises at the first token that doesn't fit."""
-        if stuck := self._feed(scan(self._source, template=self._start == "template")):
+        if stuck := self._feed(scan(self._source, template=self._machine.start == "template")):
             raise DiagnosticError(self._explain(stuck))
         return self._machine.values[-1]
 
@@ -51,8 +50,7 @@ class Parser:
         machine, recent = self._machine, self._recent
         for token in tokens:
             if token.starts_line or token.kind == "}":
-                if not machine.takes(machine.terminal(token)) and recent and machine.takes(";"):
-                    machine.feed(Token(";", "", recent[-1].end, recent[-1].end))
+                self._end_statement(before=token)
             if token.kind in CLOSERS:
                 self._depth += 1
             elif token.kind in _CLOSING:
@@ -61,6 +59,13 @@ class Parser:
                 return Stuck.at(token, machine, tuple(recent), self._source, self._locate)
             recent.append(token)
         return None
+
+    def _end_statement(self, before: Token) -> None:
+        """Ends the statement, if it can end here and the next token can't go on with it."""
+        machine = self._machine
+        if self._recent and not machine.takes(machine.terminal(before)) and machine.takes(";"):
+            end = self._recent[-1].end
+            machine.feed(Token(";", "", end, end))
 
     def _explain(self, stuck: Stuck) -> Diagnostic:
         if self._depth > MAX_DEPTH:

@@ -27,6 +27,8 @@ class Stuck:
     """The brackets, quotes and holes that are open in the statement, innermost last."""
     blocks: tuple[tuple[Token, Token], ...]
     """The keyword and the `{` of each open block, innermost last."""
+    keyword: str
+    """The first word of the current statement. An expression on its own has none."""
     source: str
     locate: Locate
 
@@ -59,6 +61,7 @@ class Stuck:
             tuple(inner),
             tuple(brackets),
             tuple(blocks),
+            inner[0].text if inner and machine.start == "spec" else "",
             source,
             locate,
         )
@@ -79,6 +82,33 @@ class Stuck:
     def previous(self) -> str:
         """The text of the token before."""
         return self.recent[-1].text if self.recent else ""
+
+    @property
+    def touches_previous(self) -> bool:
+        return bool(self.recent) and self.recent[-1].end == self.token.start
+
+    @property
+    def wants_value(self) -> bool:
+        return "DIGITS" in self.expected
+
+    @property
+    def after_value(self) -> bool:
+        return "*" in self.expected
+
+    @property
+    def between_statements(self) -> bool:
+        return not self.statement and ";" in self.expected
+
+    @property
+    def bracket(self) -> str:
+        """The innermost bracket that is open, if any is."""
+        return self.brackets[-1].kind if self.brackets else ""
+
+    @property
+    def line(self) -> str:
+        """The line up to the token, without its indent."""
+        start = self.source.rfind("\n", 0, self.token.start) + 1
+        return self.source[start : self.token.start].lstrip()
 
     @property
     def rest(self) -> str:

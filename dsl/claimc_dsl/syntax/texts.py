@@ -12,14 +12,14 @@ from claimc_dsl.source import Locate
 from claimc_dsl.syntax.scanner import Token
 
 # `\b` is left out on purpose: in a pattern it would silently be a backspace, and never match.
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "f": "\f", "0": "\0", "\n": ""} | {
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "f": "\f", "0": "\0", "\n": "", "": ""} | {
     char: char for char in "\\\"'{}"
 }
 _ESCAPE = re.compile(
     r"""\\(?:
         u(?P<high>[dD][89abAB][0-9a-fA-F]{2}) \\u(?P<low>[dD][c-fC-F][0-9a-fA-F]{2})
       | (?P<code> x[0-9a-fA-F]{2} | u[0-9a-fA-F]{4} | U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4} )
-      | (?P<char> 0[0-9] | . )
+      | (?P<char> 0[0-9] | . | \Z )
     )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -37,33 +37,44 @@ def join(parts: Iterable[str | ast.Expr]) -> tuple[str | ast.Expr, ...]:
     )
     joined: list[str | ast.Expr] = []
     for plain, run in groupby(flat, lambda part: isinstance(part, str)):
-        joined.extend(["".join(map(str, run))] if plain else run)
+        if plain:
+            joined.append("".join(map(str, run)))
+        else:
+            joined += run
     return tuple(part for part in joined if part != "")
 
 
 def dedent(pieces: Sequence[str]) -> list[str]:
-    """Strips a text in triple quotes, given as the pieces before, between and after its holes.
-
-    What stands on the line of the opening quotes has no indent to lose.
-    """
-    split = [piece.split("\n") for piece in pieces]
+    """Strips a text in triple quotes, given as the pieces before, between and after its holes."""
+    split = without_margin(pieces)
     first, last = split[0], split[-1]
-    if len(last) > 1 and not last[-1].strip(" \t"):
-        last.pop()
-        if len(split) == 1 and len(last) == 1 and not last[0].strip(" \t"):
-            return [""]
+    opens_blank = len(first) > 1 and is_blank(first[0])
+    if len(last) > 1 and is_blank(last[-1]):
+        del last[-1]
+    if opens_blank:
+        del first[0]
+    return ["\n".join(lines) for lines in split]
+
+
+def without_margin(pieces: Sequence[str]) -> list[list[str]]:
+    """The lines of each piece, less their common indent. The line of the quotes has none."""
+    split = [piece.split("\n") for piece in pieces]
     indents = [
         line[: len(line) - len(line.lstrip(" \t"))]
         for lines in split
         for number, line in enumerate(lines[1:], 2)
-        if line.strip(" \t") or (number == len(lines) and lines is not last)
+        if not is_blank(line) or (number == len(lines) and lines is not split[-1])
     ]
-    margin = commonprefix(indents)
+    margin = commonprefix(indents)  # noqa: RUF071 (by character is what is wanted)
     for lines in split:
-        lines[1:] = [line[len(margin) :] if line.startswith(margin) else "" for line in lines[1:]]
-    if len(first) > 1 and not first[0].strip(" \t"):
-        del first[0]
-    return ["\n".join(lines) for lines in split]
+        lines[1:] = [
+            line[len(margin) :] if indents and line.startswith(margin) else "" for line in lines[1:]
+        ]
+    return split
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(" \t")
 
 
 def unescape(piece: str) -> str:

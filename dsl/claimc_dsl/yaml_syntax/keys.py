@@ -1,7 +1,7 @@
 """The keys of a YAML spec. The reader and the JSON Schema are both made from these tables."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 
 class Key(NamedTuple):
@@ -116,4 +116,4 @@ PATTERN = Table(
 )
 
 TABLES = (TASK, FILE, SETTING, READ, SUBSCORE, DOUBT, EXAMPLE, PATTERN)
-CONVERSIONS = ("json", "number", "bool")
+CONVERSIONS: Final = ("json", "number", "bool")

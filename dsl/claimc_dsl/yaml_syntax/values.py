@@ -1,7 +1,7 @@
 """The kinds of value, and of key, that a spec's mappings hold. Each raises `DiagnosticError`."""
 
 import re
-from typing import Any, Literal, cast
+from typing import Literal
 
 from claimc_dsl import ast, yaml_expressions
 from claimc_dsl.codes import one_of
@@ -51,8 +51,9 @@ def flag(node: Node | None) -> bool:
 
 
 def conversion(node: Node) -> Literal["json", "number", "bool"]:
-    if isinstance(node, Scalar) and node.text in CONVERSIONS:
-        return cast(Any, node.text)
+    for each in CONVERSIONS:
+        if isinstance(node, Scalar) and node.text == each:
+            return each
     choices = one_of([f"`{each}`" for each in CONVERSIONS])
     raise wrong_shape(node, choices, "for text, leave `as` out")
 

@@ -1,0 +1,131 @@
+"""`claimc fmt`: one layout for `.task` files."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from claimc import terminal
+from claimc.errors import SpecError, UsageError
+
+_STDIN = "-"
+
+
+@click.command("fmt")
+@click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False))
+@click.option("--check", is_flag=True, help="Change nothing; exit 1 if a file would change.")
+def command(paths: tuple[str, ...], check: bool) -> None:
+    """Give .task files one layout.
+
+    A PATH is a file or a folder, by default the working folder, or `-` to read standard input and
+    print the result. A file that doesn't parse is left alone, and the exit code is then 2.
+
+    \b
+    Examples:
+      claimc fmt
+      claimc fmt --check specs/
+    """
+    from claimc_dsl.render import render
+
+    if paths == (_STDIN,):
+        before = sys.stdin.buffer.read()
+        after = _formatted(before, "<stdin>")
+        if not check:
+            sys.stdout.buffer.write(after)
+            sys.stdout.flush()
+        sys.exit(int(check and after != before))
+
+    files = _task_files(paths or (".",))
+    changed = failed = 0
+    for path in files:
+        try:
+            if _format_file(path, write=not check):
+                changed += 1
+                terminal.out(f"{'would format' if check else 'formatted'} {path.as_posix()}")
+        except SpecError as error:
+            failed += 1
+            color = terminal.wants_color(sys.stderr)
+            terminal.write(sys.stderr, render(error.diagnostics, error.sources, color=color) + "\n")
+        except OSError as error:
+            failed += 1
+            terminal.err(f"error: can't format {path.as_posix()}: {error.strerror or error}")
+    counts = {
+        "to format" if check else "formatted": changed,
+        "unchanged": len(files) - changed - failed,
+        "with errors, left alone": failed,
+    }
+    summary = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    terminal.out(f"{len(files)} file{'s' * (len(files) != 1)}: {summary or 'nothing to format'}")
+    sys.exit(2 if failed else int(check and changed > 0))
+
+
+def _task_files(arguments: Iterable[str]) -> list[Path]:
+    """Each file once. Any argument that is wrong is refused before a file is changed."""
+    from claimc_compiler.files import find_specs
+    from claimc_dsl.parsing import is_yaml
+
+    files: dict[str, Path] = {}
+    for argument in arguments:
+        path = Path(argument)
+        try:
+            if path.is_dir():
+                found = [spec for spec in find_specs(path) if not is_yaml(spec.name)]
+            elif not path.exists():
+                raise UsageError(f"{argument} doesn't exist")
+            elif is_yaml(argument):
+                terminal.err(f"note: {argument} is left as it is: only .task files are laid out")
+                found = []
+            else:
+                found = [path]
+        except OSError as error:
+            raise UsageError(f"can't read {error.filename}: {error.strerror}") from None
+        for each in found:
+            files.setdefault(os.path.realpath(each), each)
+    return list(files.values())
+
+
+def _format_file(path: Path, *, write: bool) -> bool:
+    """Whether the file needed it."""
+    from claimc_dsl.limits import MAX_SPEC_BYTES
+
+    if not path.is_file():
+        raise OSError("it is not a regular file")
+    with path.open("rb") as stream:
+        before = stream.read(MAX_SPEC_BYTES + 1)
+    after = _formatted(before, path.as_posix())
+    if write and after != before:
+        _replace(path.resolve(), after)
+    return after != before
+
+
+def _formatted(content: bytes, name: str) -> bytes:
+    from claimc_dsl.diagnostics import DiagnosticError
+    from claimc_dsl.formatter import format_source
+    from claimc_dsl.source import decode
+
+    sources = {}
+    try:
+        sources[name] = decode(content, name)
+        return format_source(sources[name], name).encode()
+    except DiagnosticError as error:
+        raise SpecError(error.diagnostics, sources) from None
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Whatever happens, the file holds all of its old text or all of the new."""
+    if not os.access(path, os.W_OK):
+        raise OSError("it is read-only")
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".claimc-", suffix=".part")
+    draft = Path(name)
+    try:
+        with open(descriptor, "wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(descriptor)
+        draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,218 @@
+"""Decides where each construct may break. It works on every token, so no spelling is lost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from claimc_dsl.formatter.document import Comments, Document, Group, Indent, Leaf, Mark, flat
+from claimc_dsl.source import Locate
+from claimc_dsl.syntax import texts
+from claimc_dsl.syntax.parser import Parser
+from claimc_dsl.syntax.scanner import Token
+from claimc_dsl.syntax.tables import Rule
+
+_CHAINS = frozenset({"disjunction", "conjunction", "comparison", "default", "sum", "product"})
+_TIGHT = frozenset(
+    {"call", "field", "optional_field", "index", "optional_index", "slice", "negate"}
+)
+_CLAUSES = frozenset({"when", "because", "for", "as"})
+_LONG_CHAIN = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Tree:
+    symbol: str
+    label: str
+    children: list[Tree | Token]
+
+
+def lay_out(source: str, locate: Locate) -> Document:
+    spec: Tree = Parser(source, locate, "spec", _reduce).read()
+    return _statements(spec.children)
+
+
+def _reduce(rule: Rule, values: list[Any], start: int, end: int) -> Any:
+    """Keeps every token but `;` and `,`, which the layout writes where it needs them."""
+    children: list[Any] = []
+    for value in values:
+        if isinstance(value, list) and not children:
+            children = value  # Not copied, so a long repetition takes linear time.
+        elif isinstance(value, list):
+            children += value
+        elif not (isinstance(value, Token) and value.kind in (";", ",")):
+            children.append(value)
+    return children if rule.label[0] == "_" else Tree(rule.symbol, rule.label, children)
+
+
+def _statements(statements: Sequence[Tree | Token]) -> Document:
+    parts: list[Document] = [[Mark.LINE, _any(first)] for first in statements[:1]]
+    for above, statement in pairwise(statements):
+        apart = "task" in (_label(above), _label(statement))
+        parts.append([Mark.BLANK if apart else Mark.LINE, _any(statement)])
+    return parts
+
+
+def _any(node: Tree | Token, *, flush: bool = False) -> Document:
+    """`flush` is for an expression alone in its brackets, whose further lines need no indent."""
+    if isinstance(node, Token):
+        return Leaf(node.text, node.start, node.end)
+    label, children = node.label, node.children
+    if label in ("task", "example"):
+        return _block(children)
+    if node.symbol in ("statement", "check"):
+        return _statement(node)
+    if label in ("list", "map", "group", "bracketed") or node.symbol in ("arguments", "parameters"):
+        return _brackets(node)
+    if label == "comparison" and _label(children[2]) in ("list", "map"):
+        return Group([_any(children[0]), Indent(Mark.SPACE)], _spaced(children[1:]))
+    if label == "choice":
+        body = [_any(children[0]), *_choices(children)]
+        return Group(body if flush else Indent(body))
+    if label in _CHAINS:
+        body = [_any(children[0]), *_steps(children[1:])]
+        return Group(body if flush else Indent(body))
+    if label == "comprehension":
+        return _joined(Mark.SPACE, (_any(child, flush=True) for child in children))
+    if label == "loop":
+        return Group([_spaced(children[:4]), *_steps(children[4:])])
+    if label == "matcher":
+        body = [_any(children[0]), *_steps(children[1:])]
+        return body if flush else Group(Indent(body))
+    if label == "method":
+        return _methods(node)
+    if label == "text":
+        return _text(children)
+    if label in _TIGHT:
+        return [_any(child) for child in children]
+    if node.symbol == "entry":
+        return [_any(children[0]), _any(children[1]), " ", _any(children[2])]
+    if node.symbol == "names":
+        return _joined(", ", map(_any, children))
+    return _spaced(children)
+
+
+def _block(children: Sequence[Tree | Token]) -> Document:
+    brace = next(index for index, child in enumerate(children) if _label(child) == "{")
+    keyword, name, *clauses = children[:brace]
+    header: list[Document] = []
+    if clauses and _label(clauses[0]) == "items":
+        loops = clauses.pop(0)
+        assert isinstance(loops, Tree)
+        header += ([Mark.SPACE, _any(loop)] for loop in loops.children)
+    header += _steps(clauses)
+    *body, closer = children[brace + 1 :]
+    return [
+        Group([_spaced([keyword, name]), Indent(Indent(header)), " ", _any(children[brace])]),
+        Indent([_statements(body), Comments(_start(closer))]),
+        Mark.JOINT,
+        _any(closer),
+    ]
+
+
+def _statement(node: Tree) -> Document:
+    """The head of a statement, then its clauses, each on a line of its own if they don't fit."""
+    children = node.children
+    if node.label == "tags":
+        tags = _joined([",", Mark.SPACE], map(_any, children[1:]))
+        return Group([_any(children[0]), " ", Indent(tags)])
+    words = [_label(child) for child in children]
+    cut = next((i for i, word in enumerate(words) if word in _CLAUSES and i > 1), len(words))
+    if "to" in words:
+        to = words.index("to")
+        slot = [_spaced(children[: to - 1]), " ", _any(children[to - 1], flush=True), Mark.SPACE]
+        head: Document = Group(Indent(slot), _spaced(children[to:cut]))
+    else:
+        head = _spaced(children[:cut])
+    clauses = Indent(_steps(children[cut:]))
+    return Group([head, clauses]) if cut < len(words) else head
+
+
+def _brackets(node: Tree) -> Document:
+    opener, *items, closer = node.children
+    kinds = [_label(item) for item in items]
+    if node.symbol == "arguments" and kinds in (["list"], ["map"], ["bracketed"], ["text"]):
+        return [_any(opener), _any(items[0]), _any(closer)]
+    inside = _joined([",", Mark.SPACE], (_any(item, flush=len(items) == 1) for item in items))
+    listed = len(items) > 1 or (len(items) == 1 and node.label in ("list", "map"))
+    comma = Mark.COMMA if listed else ""
+    body = Indent([Mark.JOINT, inside, comma, Comments(_start(closer))])
+    return Group([_any(opener), body, Mark.JOINT, _any(closer)])
+
+
+def _choices(children: Sequence[Tree | Token]) -> list[Document]:
+    """`if c else b`, and the same again for as long as `b` is itself a choice."""
+    _, if_, condition, else_, otherwise = children
+    if isinstance(otherwise, Tree) and otherwise.label == "choice":
+        further = otherwise.children
+        return [*_steps([if_, condition, else_, further[0]]), *_choices(further)]
+    return _steps(children[1:])
+
+
+def _methods(node: Tree | Token) -> Document:
+    calls: list[Document] = []
+    while isinstance(node, Tree) and node.label == "method":
+        calls.insert(0, [_any(child) for child in node.children[1:]])
+        node = node.children[0]
+    if len(calls) < _LONG_CHAIN:
+        return [_any(node), calls]
+    return Group([_any(node), Indent([[Mark.JOINT, call] for call in calls])])
+
+
+def _text(children: Sequence[Tree | Token]) -> Leaf:
+    """A text is one leaf. Its holes get one space inside, and its lines our indent."""
+    opener, *parts, closer = children
+    assert isinstance(opener, Token) and isinstance(closer, Token)
+    pieces, holes = [""], []
+    for part in parts:
+        if isinstance(part, Token):
+            pieces[-1] = part.text
+        else:
+            holes.append("{{ " + flat(_any(part.children[1])) + " }}")
+            pieces.append("")
+    split = texts.without_margin(pieces) if len(closer.text) == 3 else [[p] for p in pieces]
+    if len(split[0]) > 1 and texts.is_blank(split[0][0]):
+        split[0][0] = ""
+    if len(split[-1]) > 1 and texts.is_blank(split[-1][-1]):
+        split[-1][-1] = ""
+    lines = split[0]
+    for hole, (joining, *further) in zip(holes, split[1:], strict=True):
+        lines[-1] += hole + joining
+        lines += further
+    quotes = closer.text
+    if not any('"' in line for line in lines):
+        quotes = '"' * len(quotes)
+    lines[0] = opener.text.removesuffix(closer.text) + quotes + lines[0]
+    lines[-1] += quotes
+    return Leaf(lines[0], opener.start, closer.end, tuple(lines[1:]))
+
+
+def _steps(children: Sequence[Tree | Token]) -> list[Document]:
+    """Pairs of a word and what follows it, with a chance to break before each word."""
+    pairs = zip(children[::2], children[1::2], strict=True)
+    return [[Mark.SPACE, _spaced(pair)] for pair in pairs]
+
+
+def _spaced(children: Sequence[Tree | Token]) -> Document:
+    parts: list[Document] = []
+    for child in children:
+        attached = isinstance(child, Tree) and child.symbol in ("arguments", "parameters")
+        if parts and not attached:
+            parts.append(" ")
+        parts.append(_any(child))
+    return parts
+
+
+def _joined(separator: Document, parts: Iterable[Document]) -> Document:
+    return [piece for part in parts for piece in (separator, part)][1:]
+
+
+def _label(node: Tree | Token) -> str:
+    return node.text if isinstance(node, Token) else node.label
+
+
+def _start(closer: Tree | Token) -> int:
+    assert isinstance(closer, Token)
+    return closer.start
