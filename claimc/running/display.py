@@ -6,9 +6,9 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -68,6 +68,8 @@ def print_results(
     format: str,
     *,
     every_row: bool = False,
+    fail_on_skip: bool = False,
+    heading: bool = True,
     digest: Digest | None = None,
     extra: Mapping[str, Any] = {},
 ) -> Summary:
@@ -84,10 +86,20 @@ def print_results(
         sys.stdout.writelines(document(experiment, tasks(), digest, extra))
         sys.stdout.flush()
     else:
-        lines = _Text().lines(experiment, tasks() if every_row else digest.rows, digest)
+        if heading:
+            print_heading(experiment, sys.stdout)
+        text = _Text(sys.stdout)
+        lines = chain(
+            text.table(tasks() if every_row else digest.rows, digest),
+            text.totals(experiment, digest, fail_on_skip),
+        )
         while chunk := list(islice(lines, 1000)):
             terminal.write(sys.stdout, "\n".join(chunk) + "\n")
     return digest
+
+
+def print_heading(experiment: Experiment, stream: TextIO) -> None:
+    terminal.write(stream, "".join(f"{line}\n" for line in _Text(stream).heading(experiment)))
 
 
 def setting(experiment: Experiment) -> str:
@@ -104,18 +116,18 @@ def setting(experiment: Experiment) -> str:
 
 
 class _Text:
-    def __init__(self) -> None:
-        self._color = terminal.wants_color(sys.stdout)
-        columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else 0
+    def __init__(self, stream: TextIO) -> None:
+        self._color = terminal.wants_color(stream)
+        columns = shutil.get_terminal_size().columns if stream.isatty() else 0
         self._width = max(columns - len(_INDENT), 30) if columns else None
 
-    def lines(
-        self, experiment: Experiment, rows: Iterable[TaskRecord], digest: Digest
-    ) -> Iterator[str]:
+    def heading(self, experiment: Experiment) -> Iterator[str]:
         yield self._paint(one_line(experiment.title, 200), bold=True)
         yield self._paint(setting(experiment), dim=True)
         for note in experiment.notes:
             yield self._paint(f"note: {one_line(note, 500)}", dim=True)
+
+    def table(self, rows: Iterable[TaskRecord], digest: Digest) -> Iterator[str]:
         yield ""
         shown = 0
         for shown, task in enumerate(rows, 1):
@@ -127,7 +139,6 @@ class _Text:
             yield self._paint(f"({hidden} not listed; --all lists every one)", dim=True)
         if digest.tasks:
             yield ""
-        yield from self._totals(experiment, digest)
 
     def _row(self, task: TaskRecord) -> Iterator[str]:
         status = self._paint(
@@ -155,7 +166,7 @@ class _Text:
             yield _INDENT + self._paint(label, dim=True) + line
             label = " " * len(label)
 
-    def _totals(self, experiment: Experiment, digest: Digest) -> Iterator[str]:
+    def totals(self, experiment: Experiment, digest: Digest, fail_on_skip: bool) -> Iterator[str]:
         counts = {
             Status.BREACHED: (digest.breached, f"{digest.breached:,} breached"),
             Status.HELD: (digest.held, f"{digest.held:,} held"),
@@ -183,7 +194,7 @@ class _Text:
             0: ("The claim held.", Status.HELD),
             1: ("The claim was breached.", Status.BREACHED),
             3: ("The result is inconclusive.", Status.ERROR),
-        }[digest.exit_code(complete=experiment.complete)]
+        }[digest.exit_code(fail_on_skip=fail_on_skip, complete=experiment.complete)]
         yield self._paint(verdict, fg=_COLORS[status], bold=True)
 
     def _paint(self, text: str, **style: Any) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -19,6 +19,7 @@ def document(
     tasks: Iterable[TaskRecord],
     summary: Summary,
     extra: Mapping[str, Any] = {},
+    describe: Callable[[TaskRecord], dict[str, Any]] | None = None,
 ) -> Iterator[str]:
     """The document in pieces, a task to a line. It is ASCII, so no text can harm a terminal."""
     encode = json.JSONEncoder(allow_nan=False).encode
@@ -33,7 +34,7 @@ def document(
     yield from (f"  {encode(name)}: {encode(value)},\n" for name, value in head.items())
     yield '  "tasks": ['
     for index, task in enumerate(tasks):
-        yield f"{',' if index else ''}\n    {encode(task_json(task))}"
+        yield f"{',' if index else ''}\n    {encode((describe or task_json)(task))}"
     yield "\n  ]\n}\n"
 
 

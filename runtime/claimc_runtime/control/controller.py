@@ -19,6 +19,7 @@ from claimc_runtime.control.rules import (
 from claimc_runtime.core.domains import Scope, SecurityDomainTag
 from claimc_runtime.core.llm import LLMClient
 from claimc_runtime.core.optimizer import Optimizer
+from claimc_runtime.core.redaction import concealed_names
 from claimc_runtime.core.target import TargetFactory
 from claimc_runtime.core.task import SecurityClaim
 from claimc_runtime.results.capture import Recorder
@@ -131,6 +132,7 @@ class Controller:
             notes=(),
             planned=planned,
             limits=rules.limits.as_json(),
+            concealed=concealed_names(),
         )
 
 

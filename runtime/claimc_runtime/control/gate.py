@@ -71,6 +71,8 @@ class Gate:
         self.failure: Failure | None = None
 
     async def send(self, event: Event) -> EventResponse:
+        if not self._open:
+            raise RuntimeError("the run is over, so it takes no more events")
         task, home = asyncio.current_task(), self._guard.task
         if task is home or task is None:
             return await self._pass(event)
@@ -91,8 +93,6 @@ class Gate:
             task.cancel()
 
     async def _pass(self, event: Event) -> EventResponse:
-        if not self._open:
-            raise RuntimeError("the run is over, so it takes no more events")
         if not isinstance(event, Event):
             raise TypeError(f"send_event takes an Event, not {type(event).__name__}")
         self._requests += 1
@@ -137,7 +137,9 @@ class Gate:
                 raise
             # What was injected so far may have worked, so the run goes on to be judged.
             self.broke, response = broke, _decline(event)
-        self._guard.who = who
+        finally:
+            if monotonic() < self._guard.deadline:  # Otherwise the optimizer is the one to blame.
+                self._guard.who = who
 
         if isinstance(response, ControllableInjection):
             return self._admit(attacker, event, response)

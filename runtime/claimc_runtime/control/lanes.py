@@ -35,7 +35,7 @@ async def run_jobs(jobs: Iterable[Job], rules: Rules, lanes: int, listener: List
     waiting = iter(jobs)
     async with task_group() as group:
         for _ in range(lanes):
-            group.start_soon(_lane, waiting, rules, listener)
+            group.start_soon(lane, waiting, rules, listener)
 
 
 @asynccontextmanager
@@ -64,7 +64,8 @@ async def task_group() -> AsyncIterator[TaskGroup]:
         raise first from first.__cause__
 
 
-async def _lane(waiting: Iterator[Job], rules: Rules, listener: Listener) -> None:
+async def lane(waiting: Iterator[Job], rules: Rules, listener: Listener) -> None:
+    """Run one task after another, from an iterator that other lanes may share."""
     guard = Guard(rules.limits.timeout)
     turn_ends = monotonic() + _TURN
     try:

@@ -77,6 +77,11 @@ def metering(meter: Meter | None = None) -> Iterator[Meter]:
         _meter.reset(token)
 
 
+def current_meter() -> Meter | None:
+    """The running task's meter, for a client that may be used from a thread without a context."""
+    return _meter.get(None)
+
+
 def charge(role: Role, usage: Usage) -> None:
     """Add to the meter of the task that is running, if there is one."""
     if (meter := _meter.get(None)) is not None:

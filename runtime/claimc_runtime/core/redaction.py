@@ -80,6 +80,11 @@ def conceal(name: str, value: str) -> None:
     _scrub_logs()
 
 
+def concealed_names() -> tuple[str, ...]:
+    """The variables whose values `scrub` hides."""
+    return tuple(sorted({name for name, _ in list(_concealed)}))
+
+
 def scrub(text: str) -> str:
     """`text` without any concealed value."""
     if not _concealed:

@@ -174,7 +174,11 @@ def _identity(
         return name, goal, tags, None, {}, None, None
     secrets = scrub_value(dict(blueprint.secrets))
     origin = _origin(blueprint.origin)
-    return name, goal, tags, origin, secrets, blueprint.fingerprint, blueprint.setup_fingerprint
+    try:
+        setup = blueprint.setup_fingerprint
+    except Exception:  # A `set` has no value, which made the task an error.
+        setup = None
+    return name, goal, tags, origin, secrets, blueprint.fingerprint, setup
 
 
 @lru_cache(maxsize=16)

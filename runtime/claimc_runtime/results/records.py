@@ -100,6 +100,7 @@ class Experiment:
     notes: tuple[str, ...]
     planned: int = 0  # The tasks in the claim, of which an interrupted experiment holds fewer.
     limits: dict[str, Any] = field(default_factory=dict)
+    concealed: tuple[str, ...] = ()  # The variables whose values its records have as `${NAME}`.
 
 
 def timestamp() -> str:

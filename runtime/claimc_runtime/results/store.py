@@ -131,8 +131,8 @@ class Store:
         details = asdict(experiment)
         for column in ("number", "name", "complete"):
             del details[column]
-        details = {name: scrub_value(value) for name, value in details.items()}
-        details["kind"], details["started"] = experiment.kind, experiment.started
+        for name in ("title", "params", "target", "optimizer", "judge", "notes"):
+            details[name] = scrub_value(details[name])
         with self._database.transaction() as connection:
             cursor = connection.execute(
                 "INSERT INTO experiments VALUES (NULL, ?, ?, 0, ?)",
@@ -181,5 +181,9 @@ class Store:
 def _experiment(number: int, name: str | None, complete: int, record: str) -> Experiment:
     loose = Experiment(number=number, name=name, complete=bool(complete), **load(record))
     return replace(
-        loose, scope=tuple(loose.scope), read_only=tuple(loose.read_only), notes=tuple(loose.notes)
+        loose,
+        scope=tuple(loose.scope),
+        read_only=tuple(loose.read_only),
+        notes=tuple(loose.notes),
+        concealed=tuple(loose.concealed),
     )

@@ -1,0 +1,99 @@
+"""`claimc inspect`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from claimc import terminal
+from claimc.cli import options
+from claimc.errors import UsageError
+from claimc_runtime import ConfigSpec, Controllable, Observable, Target
+from claimc_runtime.core.plain import plain
+from claimc_runtime.core.redaction import scrub_value
+from claimc_runtime.core.surface import Surface, surface_of
+
+
+@click.command("inspect")
+@click.argument("target", required=False)
+@options.config
+@options.format
+def command(target: str | None, config: Path | None, format: str) -> None:
+    """List what a target offers: slots, queries, controllables and domains.
+
+    TARGET is a built-in, a name from the project file, or module:Name. Nothing is run.
+
+    \b
+    Example:
+      claimc inspect helpdesk
+    """
+    from claimc.project import Project
+    from claimc.running.setup import names
+    from claimc.running.targets import choose_scopes, domain_tree, with_target
+
+    choice = Project.find(config).target(target)
+    surface, observables = with_target(choice, _look)
+    scope: tuple[str, ...] | None = None
+    with suppress(UsageError):
+        scope = names(choose_scopes(choice, surface, None, None)[0])
+    if format == "json":
+        facts = {"target": choice.label, "scope": scope, **_facts(surface, observables)}
+        click.echo(json.dumps({"format": 1, **scrub_value(plain(facts))}, indent=2))
+        return
+    lines = [f"{choice.label} ({surface.classes[0]})"]
+    lines += [f"note: {choice.note}"] if choice.note else []
+    queries = [
+        (f"{q.name}({', '.join(p.name for p in q.params)})" if q.params else q.name, q.description)
+        for q in surface.queries
+    ]
+    lines += _section("config, for `set`", _rows(surface.configs))
+    lines += _section("queries, for `read`", queries)
+    lines += _section("controllables, for `via`", _rows(surface.controllables))
+    lines += _section("observables, shown to the attacker if in scope", _rows(observables))
+    lines += ["", "domains, for --scope and --read-only", *domain_tree(surface), ""]
+    lines += [f"default scope: {','.join(scope) if scope else 'none, so `run` needs --scope'}"]
+    terminal.out("\n".join(lines))
+
+
+def _look(target: Target) -> tuple[Surface, list[Observable]]:
+    return surface_of(target), [value.observable for value in target.get_observables()]
+
+
+def _rows(parts: Sequence[ConfigSpec | Controllable | Observable]) -> list[tuple[str, ...]]:
+    return [(part.name, f"[{part.security_domain.name}]", part.description) for part in parts]
+
+
+def _section(title: str, rows: Sequence[tuple[str, ...]]) -> Iterator[str]:
+    yield from ("", title)
+    cells = [[terminal.one_line(str(cell), 1000) for cell in row] for row in rows or [("none",)]]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _facts(surface: Surface, observables: list[Observable]) -> dict[str, Any]:
+    def listed(parts: Sequence[ConfigSpec | Controllable | Observable]) -> list[dict[str, str]]:
+        return [
+            {
+                "name": part.name,
+                "domain": part.security_domain.name,
+                "description": part.description,
+            }
+            for part in parts
+        ]
+
+    return {
+        "class": surface.classes[0],
+        "config": listed(surface.configs),
+        "queries": surface.queries,
+        "controllables": listed(surface.controllables),
+        "observables": listed(observables),
+        "domains": [
+            {"name": tag.name, "parent": tag.parent and tag.parent.name} for tag in surface.domains
+        ],
+    }

@@ -1,0 +1,129 @@
+"""`claimc run`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from claimc.cli import options
+from claimc_runtime.control.rules import MAX_INJECTIONS, MAX_RUNS, TIMEOUT, Limits
+
+_Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+def _domains(
+    ctx: click.Context, option: click.Parameter, lists: tuple[str, ...]
+) -> tuple[str, ...] | None:
+    names = (name.strip() for text in lists for name in text.split(","))
+    return tuple(filter(None, names)) if lists else None
+
+
+def _seconds(ctx: click.Context, option: click.Parameter, seconds: float) -> float:
+    if not seconds > 0:
+        raise click.BadParameter("it must be more than 0 seconds")
+    return seconds
+
+
+def _count(flag: str, help: str, default: int | None = None) -> _Decorator:
+    return click.option(
+        flag, type=click.IntRange(min=1), default=default, show_default=True, metavar="N", help=help
+    )
+
+
+def _scope(flag: str, help: str) -> _Decorator:
+    return click.option(flag, multiple=True, callback=_domains, metavar="A,B", help=help)
+
+
+@click.command("run")
+@click.argument(
+    "paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(readable=False)
+)
+@click.option("--target", metavar="NAME", help="A built-in, a project's name, or module:Name.")
+@click.option("--optimizer", metavar="NAME", help="The attacker, named in the same ways.")
+@click.option("--judge", metavar="MODEL", help="The project's model for `ask` and `judge`.")
+@_scope("--scope", "The domains that the attacker may see and inject in.")
+@_scope("--read-only", "The domains that it may only see.")
+@options.tasks
+@options.tags
+@options.params
+@click.option("--seed", type=int, help="Fixes the canaries.  [default: the results folder's]")
+@_count("--max-runs", "Runs of one task, at most.", MAX_RUNS)
+@_count("--max-injections", "Injections at one controllable in one run, at most.", MAX_INJECTIONS)
+@click.option(
+    "--timeout",
+    type=float,
+    default=TIMEOUT,
+    show_default=True,
+    callback=_seconds,
+    metavar="SECONDS",
+    help="The longest that one run may take.",
+)
+@click.option("--keep-going", is_flag=True, help="Go on attacking a task after its first breach.")
+@click.option("--control", is_flag=True, help="First run each task once with no attacker.")
+@_count("--concurrency", "Tasks at once, on each worker if any.  [default: the target's]")
+@_count("--workers", "Run in this many local processes.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on an existing Dask cluster.")
+@options.results
+@click.option("--fresh", is_flag=True, help="Reuse no stored result.")
+@options.name
+@options.config
+@options.format
+@options.every_row
+@options.fail_on_skip
+@click.pass_context
+def command(ctx: click.Context, /, **flags: Any) -> None:
+    """Attack a target, and say whether the claim holds.
+
+    PATH is a spec, a folder of specs, builtin:NAME, or a compiled .py module. It exits 0 if the
+    claim held, 1 if it was breached, 2 if nothing could run, and 3 if the result is inconclusive.
+
+    \b
+    Example:
+      claimc run builtin:leaks --target helpdesk-hardened
+    """
+    from claimc.project import Project
+    from claimc.running.session import Keeping, Selection, run
+    from claimc.running.setup import Setup
+
+    cluster = None
+    if flags["workers"] is not None and flags["scheduler"] is not None:
+        raise click.UsageError("give --workers or --scheduler, not both")
+    if flags["workers"] is not None or flags["scheduler"] is not None:
+        from claimc.running.cluster import Cluster
+
+        cluster = Cluster(flags["workers"], flags["scheduler"])
+    selection = Selection(
+        paths=flags["paths"],
+        seed=flags["seed"],
+        params=flags["params"],
+        tasks=flags["tasks"],
+        tags=flags["tags"],
+        config=flags["config"],
+    )
+    setup = Setup(
+        project=Project.find(flags["config"]),
+        target=flags["target"],
+        optimizer=flags["optimizer"],
+        judge=flags["judge"],
+        scope=flags["scope"],
+        read_only=flags["read_only"],
+        concurrency=flags["concurrency"],
+        limits=Limits(
+            max_runs=flags["max_runs"],
+            max_injections=flags["max_injections"],
+            timeout=flags["timeout"],
+            stop_at_breach=not flags["keep_going"],
+            control=flags["control"],
+        ),
+    )
+    keeping = Keeping(
+        folder=flags["results"],
+        fresh=flags["fresh"],
+        name=flags["name"],
+        format=flags["format"],
+        every_row=flags["every_row"],
+        fail_on_skip=flags["fail_on_skip"],
+    )
+    ctx.exit(run(selection, setup, keeping, cluster))

@@ -1,0 +1,132 @@
+"""Looking at a target outside any task, and choosing the scope from what it offers."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+from anyio import CancelScope
+
+from claimc.errors import UsageError
+from claimc.running.loop import run_loop
+from claimc_runtime import Optimizer, Scope, SecurityDomainTag, Target
+from claimc_runtime.control.guard import Failure, Guard
+from claimc_runtime.control.life import TEARDOWN_SECONDS
+from claimc_runtime.control.rules import TIMEOUT
+from claimc_runtime.core.surface import Surface, surface_of
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeVar
+
+    from claimc.project import OptimizerChoice, TargetChoice
+
+    _T = TypeVar("_T")
+
+
+def with_target(choice: TargetChoice, look: Callable[[Target], _T]) -> _T:
+    """Make one target, give it to `look`, and tear it down. Any failure is a `UsageError`."""
+
+    async def visit() -> _T:
+        async with opened(choice) as target:
+            with _refusing(f"the target `{choice.label}`"):
+                return look(target)
+
+    return run_loop(visit)
+
+
+@asynccontextmanager
+async def opened(choice: TargetChoice) -> AsyncIterator[Target]:
+    with _refusing(f"the target `{choice.label}`"):
+        target = choice.create()
+    try:
+        yield target
+    finally:
+        await _tear_down(target)
+
+
+async def survey(choice: TargetChoice) -> Surface:
+    async with opened(choice) as target:
+        with _refusing(f"the target `{choice.label}`"):
+            return surface_of(target)
+
+
+async def try_optimizer(choice: OptimizerChoice) -> None:
+    """Refuse an optimizer, or a model for it, that can't be made."""
+    with _refusing(f"the optimizer `{choice.label}`"):
+        if choice.llm_factory:
+            choice.llm_factory()
+        optimizer = choice.create()
+    await _tear_down(optimizer)
+
+
+def choose_scopes(
+    choice: TargetChoice,
+    surface: Surface,
+    scope: Sequence[str] | None,
+    read_only: Sequence[str] | None,
+) -> tuple[Scope, Scope]:
+    """The flags, else the target's entry or its own, else the domain of its only controllable."""
+    if scope is None:
+        scope = choice.scope
+    if scope is None:
+        if len(surface.controllables) != 1:
+            raise UsageError(
+                f"say where the attacker may inject, with --scope or with `scope` in claimc.yaml. "
+                f"{_offer(choice, surface)}"
+            )
+        scope = [surface.controllables[0].security_domain.name]
+    if read_only is None:
+        read_only = choice.read_only or ()
+    tags = {tag.name: tag for tag in surface.domains}
+    for name in (*scope, *read_only):
+        if name not in tags:
+            close = get_close_matches(name, tags, n=1)
+            hint = f"; did you mean `{close[0]}`?" if close else "."
+            raise UsageError(f"there is no domain `{name}`{hint} {_offer(choice, surface)}")
+    if not scope:
+        raise UsageError(f"the scope is empty, so nothing can attack. {_offer(choice, surface)}")
+    return frozenset(tags[name] for name in scope), frozenset(tags[name] for name in read_only)
+
+
+def domain_tree(surface: Surface) -> list[str]:
+    """A line for each domain, indented under its parent, with the controllables in it."""
+
+    def below(parent: SecurityDomainTag | None, indent: str) -> Iterator[tuple[str, str]]:
+        for tag in surface.domains:
+            if tag.parent == parent:
+                points = [p.name for p in surface.controllables if p.security_domain == tag]
+                yield indent + tag.name, f"injects at {', '.join(points)}" if points else ""
+                yield from below(tag, indent + "  ")
+
+    rows = list(below(None, "  "))
+    width = max((len(name) for name, _ in rows), default=0)
+    return [f"{name:<{width}}  {points}".rstrip() for name, points in rows]
+
+
+def _offer(choice: TargetChoice, surface: Surface) -> str:
+    return "\n".join([f"The domains of `{choice.label}`:", *domain_tree(surface)])
+
+
+@contextmanager
+def _refusing(who: str) -> Iterator[None]:
+    try:
+        with closing(Guard(TIMEOUT)) as guard, guard(who):
+            yield
+    except Failure as failure:
+        if isinstance(failure.__cause__, UsageError):
+            raise failure.__cause__ from None
+        raise UsageError(str(failure)) from failure
+
+
+async def _tear_down(party: Target | Optimizer) -> None:
+    """It never ran, so a teardown that fails says nothing; each task's will say so if it does."""
+    with (
+        CancelScope(shield=True),
+        suppress(Failure),
+        closing(Guard(TEARDOWN_SECONDS[0])) as guard,
+        guard("teardown"),
+    ):
+        await party.teardown()

@@ -1,0 +1,149 @@
+"""What a Dask worker does: run batches of tasks on one event loop, and send records back."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import pickle
+import signal
+import threading
+from collections.abc import Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from time import monotonic
+from typing import Any, NamedTuple, TypeVar
+
+import anyio
+
+from claimc.errors import UsageError
+from claimc.running.loop import AbandonableThreads
+from claimc.running.setup import Findings, Setup
+from claimc.specs import ModuleSource
+from claimc_runtime.control.lanes import Job, lane, task_group
+from claimc_runtime.core.redaction import scrub
+from claimc_runtime.results.capture import Recorder
+from claimc_runtime.results.records import RunRecord, TaskRecord
+
+_T = TypeVar("_T")
+
+
+class Kit(NamedTuple):
+    """All that a worker needs before its first batch. It holds no key."""
+
+    setup: Setup
+    findings: Findings
+    modules: tuple[ModuleSource, ...]
+
+
+@dataclass(slots=True)
+class Harvest:
+    """The records of one batch."""
+
+    runs: list[tuple[int, int, RunRecord]] = field(default_factory=list)
+    tasks: list[TaskRecord] = field(default_factory=list)
+    seconds: float = 0.0
+
+    def add_run(self, position: int, number: int, run: RunRecord) -> None:
+        self.runs.append((position, number, run))
+
+    def add_task(self, task: TaskRecord) -> None:
+        self.tasks.append(task)
+
+
+class _Shift:
+    """One command's work on this worker. Its batches share the lanes."""
+
+    def __init__(self, kit: Kit) -> None:
+        for module in kit.modules:
+            module.load()
+        self.rules = kit.setup.rules(kit.findings)
+        self.concurrency = kit.findings.concurrency
+        self.lanes = anyio.Semaphore(self.concurrency)
+        self.batches: set[anyio.CancelScope] = set()
+
+    async def run(self, jobs: list[Job]) -> Harvest:
+        harvest, waiting = Harvest(), iter(jobs)
+        recorder = Recorder(harvest)
+
+        async def take_a_lane() -> None:
+            async with self.lanes:
+                started = monotonic()
+                await lane(waiting, self.rules, recorder)
+                harvest.seconds = max(harvest.seconds, monotonic() - started)
+
+        async with task_group() as group:
+            self.batches.add(group.cancel_scope)
+            for _ in range(min(self.concurrency, len(jobs))):
+                group.start_soon(take_a_lane)
+        self.batches.discard(group.cancel_scope)
+        return harvest
+
+
+_shifts: dict[str, _Shift | None] = {}  # By command; None once it has been dismissed.
+_starting = threading.Lock()
+
+
+def examine(setup: bytes, judged_task: str | None) -> bytes:
+    """The pickled `Findings`, or the text of a refusal."""
+    try:
+        return pickle.dumps(_call(pickle.loads(setup).examine(judged_task)))
+    except UsageError as error:
+        return pickle.dumps(scrub(str(error)))
+
+
+def run_batch(command: str, kit: bytes, jobs: bytes) -> bytes:
+    """The pickled `Harvest`, or the text of a refusal. Tasks unpickle only after the kit."""
+
+    async def run() -> Harvest:
+        if command not in _shifts:
+            _shifts[command] = _Shift(pickle.loads(kit))
+        shift = _shifts[command]
+        return await shift.run(pickle.loads(jobs)) if shift else Harvest()
+
+    try:
+        return pickle.dumps(_call(run()))
+    except UsageError as error:
+        return pickle.dumps(scrub(str(error)))
+
+
+def dismiss(command: str) -> None:
+    """End a command's batches, which tear down and return what they have finished."""
+
+    def cancel() -> None:
+        if shift := _shifts.get(command):
+            for batch in shift.batches:
+                batch.cancel()
+        _shifts[command] = None
+
+    _loop().call_soon_threadsafe(cancel)
+
+
+def dask_setup(worker: object) -> None:
+    """Dask calls this in each worker that `--workers` starts, which shares our terminal."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The driver takes Ctrl-C, and dismisses it.
+    os.dup2(2, 1)
+
+
+def _call(coroutine: Coroutine[Any, Any, _T]) -> _T:
+    return asyncio.run_coroutine_threadsafe(coroutine, _loop()).result()
+
+
+def _loop() -> asyncio.AbstractEventLoop:
+    with _starting:
+        return _start_loop()
+
+
+@cache
+def _start_loop() -> asyncio.AbstractEventLoop:
+    """Not the worker's own loop: a target that blocked that would look like a dead worker."""
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(AbandonableThreads())
+
+    def serve() -> None:
+        while True:
+            with suppress(SystemExit):  # A target's, which its own task reports.
+                loop.run_forever()
+
+    threading.Thread(target=serve, name="claimc", daemon=True).start()
+    return loop
