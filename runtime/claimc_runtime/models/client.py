@@ -6,7 +6,15 @@ import threading
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from claimc_runtime.core.llm import BudgetExhaustedError, ModelError, Role, Usage, charge
+from claimc_runtime.core.llm import (
+    BudgetExhaustedError,
+    ModelError,
+    Role,
+    Usage,
+    charge,
+    current_meter,
+    metering,
+)
 from claimc_runtime.core.redaction import scrub
 from claimc_runtime.models.replies import Reply, read_reply
 from claimc_runtime.models.settings import Budget, Model
@@ -39,6 +47,7 @@ class ModelClient:
         self._endpoint = endpoint_for(model)
         self._subject = f"the {role}'s model `{model.name or model.model}`"
         self._lock = threading.Lock()
+        self._meter = current_meter()
         self._started = 0
         self._usage = Usage()
         if self._budget.dollars is not None and self._endpoint.pricing is None:
@@ -114,7 +123,9 @@ class ModelClient:
     def _record(self, usage: Usage) -> None:
         with self._lock:
             self._usage += usage
-        charge(self._role, usage)
+        # A plain thread has no context, so there it counts for the task that made this client.
+        with metering(self._meter if (meter := current_meter()) is None else meter):
+            charge(self._role, usage)
 
 
 def _tokens(completion: ChatCompletion, field: str, content: object) -> int:
