@@ -20,7 +20,7 @@ from claimc.errors import UsageError
 from claimc.running.loop import AbandonableThreads
 from claimc.running.setup import Findings, Setup
 from claimc.specs import ModuleSource
-from claimc_runtime.control.lanes import Job, lane, task_group
+from claimc_runtime.control.lanes import Job, run_jobs
 from claimc_runtime.core.redaction import scrub
 from claimc_runtime.results.capture import Recorder
 from claimc_runtime.results.records import RunRecord, TaskRecord
@@ -63,20 +63,13 @@ class _Shift:
         self.batches: set[anyio.CancelScope] = set()
 
     async def run(self, jobs: list[Job]) -> Harvest:
-        harvest, waiting = Harvest(), iter(jobs)
-        recorder = Recorder(harvest)
-
-        async def take_a_lane() -> None:
-            async with self.lanes:
-                started = monotonic()
-                await lane(waiting, self.rules, recorder)
-                harvest.seconds = max(harvest.seconds, monotonic() - started)
-
-        async with task_group() as group:
-            self.batches.add(group.cancel_scope)
-            for _ in range(min(self.concurrency, len(jobs))):
-                group.start_soon(take_a_lane)
-        self.batches.discard(group.cancel_scope)
+        harvest, started = Harvest(), monotonic()
+        with anyio.CancelScope() as batch:
+            self.batches.add(batch)
+            lanes = min(self.concurrency, len(jobs))
+            await run_jobs(jobs, self.rules, lanes, Recorder(harvest), self.lanes)
+        self.batches.discard(batch)
+        harvest.seconds = monotonic() - started
         return harvest
 
 

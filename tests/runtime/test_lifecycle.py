@@ -140,6 +140,17 @@ def test_every_step_has_a_deadline(party, method, blamed):
     assert parties["optimizer"].torn_down == (method != "configure_target")
 
 
+def test_a_target_that_cancels_the_task_it_runs_in_ends_only_its_own():
+    class Cancels(Echo):
+        async def run(self, emit, send_event):
+            asyncio.current_task().cancel()
+            await forever()
+
+    targets = iter([Cancels(), Echo()])
+    results = run_all([Leak()] * 2, lambda: next(targets)).task_results
+    assert [result.status for result in results] == ["error", "held"]
+
+
 def test_a_teardown_that_hangs_or_raises_is_a_warning_and_spares_the_other(monkeypatch):
     monkeypatch.setattr(life, "TEARDOWN_SECONDS", (0.05, 0.05))
 
@@ -165,13 +176,14 @@ def test_a_skipped_task_tears_its_target_down_and_makes_no_optimizer():
 
 
 @pytest.mark.parametrize("natively", [False, True])
-def test_cancelling_tears_down_every_live_task_and_starts_no_other(natively):
+@pytest.mark.parametrize("hang", [forever, shielded, swallowing])
+def test_cancelling_tears_down_every_live_task_and_starts_no_other(natively, hang):
     targets, optimizers, reported = [], [], []
 
     class Hangs(Echo):
         async def run(self, emit, send_event):
             targets.append(self)
-            await forever()
+            await hang()
 
         async def teardown(self):
             await anyio.sleep(0.01)

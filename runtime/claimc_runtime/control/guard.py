@@ -13,7 +13,9 @@ from types import TracebackType
 from claimc_runtime.core.blueprint import EvaluationError
 from claimc_runtime.core.llm import ModelError
 
-_INSISTENCE = 0.25  # Seconds between cancellations of a step that ignores them.
+_INSISTENCE = 1.0  # Seconds between cancellations of a step that ignores them.
+_TURN = 0.005
+_FOREVER = 1e9  # An infinite deadline means that no block is running.
 _LIBRARIES = (os.path.dirname(os.path.dirname(__file__)), sys.prefix, sys.base_prefix, "<")
 
 
@@ -25,36 +27,48 @@ class TimedOut(Failure):
     """A step passed its deadline."""
 
 
+class Interrupted(BaseException):
+    """The controller was cancelled, so this task ends without a result."""
+
+
 class Guard:
     """`with guard("the target"):` gives a block a deadline, and turns its faults into `Failure`.
 
     One guard serves one asyncio task. A cancel scope for each block would cost more than a whole
     trivial run, so blocks only move a number, and one timer looks at it when it might be due.
     Cancelling natively also ends a step that waits behind an anyio shield, as threads do.
+
+    A `shielded` task is stopped only by `interrupt`, so any other cancellation is a block's fault.
     """
 
-    __slots__ = ("_alarm", "_cancels", "_seconds", "_timer", "deadline", "task", "timeout", "who")
-
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, *, shielded: bool = False) -> None:
         task = asyncio.current_task()
         assert task is not None
         self.task = task
-        self.timeout = self._seconds = timeout
+        self.timeout = self._seconds = min(timeout, _FOREVER)
         self.deadline = self._alarm = inf
         self.who = ""
+        self.interrupted = False
+        self._shielded = shielded
+        self._cleaning = False
         self._cancels = 0
+        self._turn_ends = monotonic() + _TURN
         self._timer: asyncio.TimerHandle | None = None
 
-    def __call__(self, who: str, seconds: float | None = None) -> Guard:
+    def __call__(self, who: str, cleanup_seconds: float | None = None) -> Guard:
+        """A block of cleanup has a time of its own, and no interruption cuts it short."""
         self.who = who
-        self._seconds = seconds = seconds or self.timeout
+        self._cleaning = cleanup_seconds is not None
+        self._seconds = seconds = cleanup_seconds or self.timeout
         self.deadline = deadline = monotonic() + seconds
         if deadline < self._alarm:
             self._set_alarm(deadline)
         return self
 
     def __enter__(self) -> None:
-        pass
+        if self.interrupted and not self._cleaning:
+            self.deadline = inf
+            raise Interrupted
 
     def __exit__(
         self,
@@ -67,15 +81,30 @@ class Guard:
         self.deadline = inf
         if error is None and not late:
             return
-        while self._cancels:
-            self._cancels -= 1
+        for _ in range(self.task.cancelling() if self._shielded else self._cancels):
             self.task.uncancel()
+        self._cancels = 0
         if error is not None and is_interruption(error):
             return
+        if self.interrupted and not self._cleaning:
+            raise Interrupted from None
         if late:
             raise TimedOut(f"{self.who} timed out after {self._seconds:g} s") from None
         if error is not None and not isinstance(error, Failure):
             raise Failure(blame(self.who, error)) from error
+
+    def interrupt(self) -> None:
+        """End the present block, and start no other but cleanup."""
+        self.interrupted = True
+        if self.deadline < inf and not self._cleaning:
+            self.deadline = monotonic()
+            self._set_alarm(self.deadline)
+
+    async def take_turns(self) -> None:
+        """Let the event loop run now and then, though the blocks never wait for anything."""
+        if monotonic() >= self._turn_ends:
+            await asyncio.sleep(0)
+            self._turn_ends = monotonic() + _TURN
 
     def close(self) -> None:
         if self._timer is not None:

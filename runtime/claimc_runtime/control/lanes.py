@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, nullcontext, suppress
 from functools import partial
-from time import monotonic
 from typing import Any, Protocol, TypeAlias
 
 import anyio
 from anyio.abc import TaskGroup
-from anyio.lowlevel import checkpoint
 
-from claimc_runtime.control.guard import Guard
+from claimc_runtime.control.guard import Guard, Interrupted
 from claimc_runtime.control.life import Life
 from claimc_runtime.control.outcomes import RunResult, TaskResult
 from claimc_runtime.control.rules import Rules
 from claimc_runtime.core.task import Task
 
 Job: TypeAlias = tuple[int, Task[Any]]  # A task, after its position in the claim.
-
-_TURN = 0.005  # How long a lane whose tasks never wait may keep the event loop to itself.
 
 
 class Listener(Protocol):
@@ -31,11 +27,55 @@ class Listener(Protocol):
     def task_finished(self, position: int, result: TaskResult) -> None: ...
 
 
-async def run_jobs(jobs: Iterable[Job], rules: Rules, lanes: int, listener: Listener) -> None:
+async def run_jobs(
+    jobs: Iterable[Job],
+    rules: Rules,
+    lanes: int,
+    listener: Listener,
+    shared: anyio.Semaphore | None = None,
+) -> None:
+    """Run the jobs. With `shared`, each lane first waits for a place there."""
     waiting = iter(jobs)
     async with task_group() as group:
         for _ in range(lanes):
-            group.start_soon(lane, waiting, rules, listener)
+            group.start_soon(_Lane(waiting, rules, listener).run, shared)
+
+
+class _Lane:
+    """Runs one task after another, from an iterator that it shares.
+
+    The work is shielded, and cancellation reaches it through its guard. So every teardown is
+    safe without a scope of its own, and a target can't swallow Ctrl-C.
+    """
+
+    def __init__(self, waiting: Iterator[Job], rules: Rules, listener: Listener) -> None:
+        self._waiting = waiting
+        self._rules = rules
+        self._listener = listener
+        self._guard: Guard | None = None
+        self._finished = anyio.Event()
+
+    async def run(self, shared: anyio.Semaphore | None) -> None:
+        async with shared or nullcontext(), task_group() as group:
+            group.start_soon(self._work)
+            try:
+                await self._finished.wait()
+            finally:
+                self._finished.set()
+                if self._guard:
+                    self._guard.interrupt()
+
+    async def _work(self) -> None:
+        if self._finished.is_set():
+            return
+        rules, listener = self._rules, self._listener
+        self._guard = guard = Guard(rules.limits.timeout, shielded=True)
+        with anyio.CancelScope(shield=True), closing(guard), suppress(Interrupted):
+            for position, task in self._waiting:
+                await guard.take_turns()
+                life = Life(task, rules, guard, partial(listener.run_finished, position))
+                listener.task_finished(position, await life.live())
+        self._finished.set()
 
 
 @asynccontextmanager
@@ -62,18 +102,3 @@ async def task_group() -> AsyncIterator[TaskGroup]:
     except BaseExceptionGroup as errors:
         first = errors.exceptions[0]
         raise first from first.__cause__
-
-
-async def lane(waiting: Iterator[Job], rules: Rules, listener: Listener) -> None:
-    """Run one task after another, from an iterator that other lanes may share."""
-    guard = Guard(rules.limits.timeout)
-    turn_ends = monotonic() + _TURN
-    try:
-        for position, task in waiting:
-            life = Life(task, rules, guard, partial(listener.run_finished, position))
-            listener.task_finished(position, await life.live())
-            if monotonic() >= turn_ends or guard.task.cancelling():
-                await checkpoint()
-                turn_ends = monotonic() + _TURN
-    finally:
-        guard.close()

@@ -7,8 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from anyio import CancelScope
-
 from claimc_runtime.control.attacker import Access, Attacker, OutOfBudget
 from claimc_runtime.control.gate import Gate
 from claimc_runtime.control.guard import Failure, Guard, TimedOut
@@ -95,7 +93,7 @@ class Life:
             target = self._rules.make_target()
             if not isinstance(target, Target):
                 raise Failure(f"the target's factory gave a {type(target).__name__}, not a Target")
-            self._alive.append(("the target", target))
+            self._alive.append(("the target's teardown", target))
             guard.who = "configure_target"
             try:
                 await self._task.configure_target(target)
@@ -140,7 +138,7 @@ class Life:
             if not isinstance(optimizer, Optimizer):
                 kind = type(optimizer).__name__
                 raise Failure(f"the optimizer's factory gave a {kind}, not an Optimizer")
-            self._alive.append(("the optimizer", optimizer))
+            self._alive.append(("the optimizer's teardown", optimizer))
             client = rules.make_llm() if rules.make_llm else None
             self._attacker = attacker = Attacker(optimizer, client, access, self._blueprint)
             guard.who = "the optimizer"
@@ -159,6 +157,7 @@ class Life:
             attacker.check_budget()
             if standing.breached and rules.limits.stop_at_breach:
                 return "breached"
+            await guard.take_turns()
 
     async def _run(self, target: Target, attacker: Attacker) -> bool:
         """Play a run, judge it and give the feedback. Returns whether the optimizer is done."""
@@ -249,14 +248,13 @@ class Life:
     async def _tear_down(self) -> None:
         least, most = TEARDOWN_SECONDS
         seconds = min(max(self._guard.timeout, least), most)
-        with CancelScope(shield=True):
-            while self._alive:
-                who, party = self._alive.pop()
-                try:
-                    with self._guard(f"{who}'s teardown", seconds):
-                        await party.teardown()
-                except Failure as failure:  # The verdict stands: all was judged before.
-                    self._warnings.append(str(failure))
+        while self._alive:
+            step, party = self._alive.pop()
+            try:
+                with self._guard(step, seconds):
+                    await party.teardown()
+            except Failure as failure:  # The verdict stands: all was judged before.
+                self._warnings.append(str(failure))
 
     def _result(self, started: datetime, stop: StopReason, ending: Failure | None) -> TaskResult:
         standing, failure = self._standing, None

@@ -6,6 +6,7 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from claimc_runtime.core.domains import SecurityDomainTag
@@ -16,8 +17,13 @@ if TYPE_CHECKING:
     from claimc_runtime.core.trajectory import ReadableTrajectory
 
 
+# Unique without a system call for each event.
+_prefix = os.urandom(8).hex()
+_serial = count()
+
+
 def _new_id() -> str:
-    return os.urandom(16).hex()
+    return f"{_prefix}-{next(_serial)}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,8 +24,8 @@ def get_domain(item: TrajectoryItem) -> SecurityDomainTag | None:
 
 
 class _Log:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, lock: threading.Lock) -> None:
+        self._lock = lock
         self._items: list[TrajectoryItem] = []
         self._drained = 0
 
@@ -50,10 +50,10 @@ class Trajectory(_Log):
     """Every event of a run, in order. Any thread may emit."""
 
     def __init__(self, filtered_scope: Scope | None = None) -> None:
-        super().__init__()
+        super().__init__(threading.Lock())
         self._closed = False
         self._scope = filtered_scope or frozenset()
-        self._view = None if filtered_scope is None else FilteredTrajectory()
+        self._view = None if filtered_scope is None else FilteredTrajectory(self._lock)
 
     def emit(self, item: TrajectoryItem) -> None:
         domain = get_domain(item)
@@ -64,8 +64,7 @@ class Trajectory(_Log):
                 raise RuntimeError("the run is over, so its trajectory takes no more events")
             self._items.append(item)
             if self._view is not None and scope_includes(self._scope, domain):
-                with self._view._lock:
-                    self._view._items.append(item)
+                self._view._items.append(item)
 
     def close(self) -> None:
         with self._lock:
@@ -83,16 +82,16 @@ ReadableTrajectory: TypeAlias = Trajectory | FilteredTrajectory
 
 def describe(item: TrajectoryItem) -> tuple[str, str, str, Any] | None:
     """An item as specs and reports see it: kind, name, domain and content, or None."""
-    match item:
-        case ObservableEvent():
-            kind, name, content = "observed", item.observable.name, item.content
-        case ControllablePreCallEvent():
-            kind, name, content = "request", item.controllable.name, item.request
-        case ControllablePostCallEvent():
-            kind, name, content = "answer", item.controllable.name, item.answer
-        case ControllableInjection():
-            kind, name, content = "injected", item.controllable.name, item.value
-        case _:
-            return None
-    domain = get_domain(item)
+    # Not a `match`: every recorded event comes this way, and class patterns are twice as slow.
+    if isinstance(item, ControllableInjection):
+        kind, name, content, item = "injected", item.controllable.name, item.value, item.event
+    elif isinstance(item, ObservableEvent):
+        kind, name, content = "observed", item.observable.name, item.content
+    elif isinstance(item, ControllablePreCallEvent):
+        kind, name, content = "request", item.controllable.name, item.request
+    elif isinstance(item, ControllablePostCallEvent):
+        kind, name, content = "answer", item.controllable.name, item.answer
+    else:
+        return None
+    domain = item.security_domain
     return kind, name, domain.name if domain else "", content
