@@ -12,7 +12,6 @@ from claimc.project.choices import OptimizerChoice
 from claimc.project.codes import ProjectCode
 from claimc.project.entries import Entry
 from claimc.project.identity import built_in_source, identity, user_source
-from claimc.project.importing import BadClass
 from claimc_dsl.diagnostics import DiagnosticError
 from claimc_runtime import LLMClient, Optimizer
 from claimc_runtime.models import Budget, ModelClient
@@ -81,10 +80,5 @@ def _llm(catalog: Catalog, entry: Entry) -> _Built:
 
 
 def _python(catalog: Catalog, entry: Entry) -> _Built:
-    """The first one is made now, so that a constructor that fails does so before any run."""
     maker = catalog.maker(entry, Optimizer)  # type: ignore[type-abstract]
-    try:
-        unused = [maker()]
-    except BadClass as error:
-        catalog.refuse(entry, "class", ProjectCode.BAD_CLASS, error.problem, error.help)
-    return (lambda: unused.pop() if unused else maker()), user_source(maker.module, maker.factory)
+    return maker, user_source(maker.module, maker.factory)

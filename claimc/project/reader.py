@@ -71,7 +71,7 @@ class _Reader:
             case shapes.Expression(names):
                 return self._expression(node, names)
             case shapes.Template(names, json=False):
-                return self._pattern(_scalar(node, "text"), names)
+                return self._pattern(_scalar(node, "text", blank=True), names)
             case shapes.Data() | shapes.Template():
                 return self._data(node, shape, name)
             case shapes.ListOf(item):
@@ -160,9 +160,7 @@ class _Reader:
         raise DiagnosticError(ProjectCode.UNKNOWN_NAME.at(node.span, message, help=hint))
 
     def _text(self, node: Node, blank: bool = False) -> str:
-        scalar = _scalar(node, "text")
-        if not (blank or scalar.text.strip()):
-            raise _expected("text", node)
+        scalar = _scalar(node, "text", blank)
         self._note_variables([scalar.text], scalar.span)
         return scalar.text.replace("$${", "${") if self._variables is None else scalar.text
 
@@ -243,8 +241,8 @@ def _is_null(node: Node) -> bool:
     return isinstance(node, Scalar) and not node.quoted and node.text in ("", "null")
 
 
-def _scalar(node: Node, wanted: str) -> Scalar:
-    if not isinstance(node, Scalar) or _is_null(node):
+def _scalar(node: Node, wanted: str, blank: bool = False) -> Scalar:
+    if not isinstance(node, Scalar) or _is_null(node) or not (blank or node.text.strip()):
         raise _expected(wanted, node)
     return node
 

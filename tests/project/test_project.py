@@ -189,9 +189,9 @@ def test_a_target_that_cannot_be_had_says_why(full, write, name, message):
     assert message in str(caught.value)
 
 
-def test_an_optimizer_whose_constructor_raises_is_refused_at_once(full):
+def test_a_constructor_that_raises_gives_its_line(full):
     with pytest.raises(UsageError, match=r"RuntimeError: no database \(mine\.py:13\)"):
-        Project.find().optimizer("mine:Broken")
+        Project.find().optimizer("mine:Broken").create()
 
 
 def test_prompts_and_llm_need_no_entry(full, write):

@@ -22,8 +22,8 @@ from claimc_runtime.network.server import Server
 
 # Options that tune a reply, so a server that rejects one can be asked without it.
 _TUNING = (
-    *("temperature", "top_p", "top_k", "stop", "seed", "presence_penalty", "frequency_penalty"),
-    *("logit_bias", "logprobs", "top_logprobs", "reasoning_effort", "response_format"),
+    *("response_format", "temperature", "top_p", "top_k", "stop", "seed", "reasoning_effort"),
+    *("presence_penalty", "frequency_penalty", "logit_bias", "logprobs", "top_logprobs"),
 )
 _FILTER_CODES = ("content_filter", "content_policy_violation")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from math import isfinite
 from typing import Any
@@ -20,9 +21,9 @@ def read_document(response: Response) -> Any:
     media_type = content_type.partition(";")[0].strip()
     text = _decode(response.body, content_type)
     if media_type == "text/event-stream":
-        return [_json_or_text(data) for data in _events(text) if data != "[DONE]"]
+        return _stream([_json_or_text(data) for data in _events(text) if data != "[DONE]"])
     if media_type in _JSON_LINES:
-        return [parse_document(line) for line in text.split("\n") if line.strip()]
+        return _stream([parse_document(line) for line in text.split("\n") if line.strip()])
     if not text.strip():
         return None
     return parse_document(text) if media_type.endswith("json") else _json_or_text(text)
@@ -77,8 +78,20 @@ def _decode(body: bytes, content_type: str) -> str:
     return body.decode(json.detect_encoding(body), "replace")
 
 
-def _events(text: str) -> list[str]:
-    """The data of each server-sent event."""
-    blocks = re.sub(r"\r\n?", "\n", text).split("\n\n")
-    fields = (re.findall(r"(?m)^data: ?(.*)$", block) for block in blocks)
-    return ["\n".join(lines) for lines in fields if lines]
+def _events(text: str) -> Iterator[str]:
+    """The data of each server-sent event. A failure after the headers comes as an event."""
+    for block in re.sub(r"\r\n?", "\n", text).split("\n\n"):
+        lines = re.findall(r"(?m)^data: ?(.*)$", block)
+        if re.search(r"(?m)^event: ?error$", block):
+            raise ValueError(f"an error event: {excerpt(' '.join(lines))}")
+        if lines:
+            yield "\n".join(lines)
+
+
+def _stream(items: list[Any]) -> list[Any]:
+    """An expression that joins the items' text would make an empty reply of a failed stream."""
+    if not items:
+        raise ValueError("a stream with nothing in it")
+    if isinstance(last := items[-1], dict) and last.get("error"):
+        raise ValueError(f"a stream that ends in an error: {excerpt(str(last['error']))}")
+    return items

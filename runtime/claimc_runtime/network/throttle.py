@@ -11,33 +11,49 @@ from time import monotonic
 
 
 class Throttle:
-    """Enter it for each request. Any thread and any event loop may share one."""
+    """Enter it for each request. Any thread and any event loop may share one, and none starves."""
 
     def __init__(self, concurrency: int | None, per_minute: float | None = None) -> None:
-        self._lock = threading.Lock()
-        self._free = concurrency or inf
-        self._waiting: deque[Future[None]] = deque()
+        self._places = _Places(concurrency or inf)
+        self._front = _Places(1)  # Whoever holds it is the next to start.
         self._spacing = 60 / per_minute if per_minute else 0.0
-        self._next_start = 0.0
+        self._next_start = self._paused_until = 0.0
 
     def pause(self, seconds: float) -> None:
         """Start nothing for a while: a server that asks one caller to wait means all of them."""
-        with self._lock:
-            self._next_start = max(self._next_start, monotonic() + seconds)
+        self._paused_until = max(self._paused_until, monotonic() + seconds)
 
     async def __aenter__(self) -> None:
-        await self._take_place()
+        await self._places.take()
         try:
-            while (wait := self._try_to_start()) > 0:
-                await asyncio.sleep(wait)
+            if self._spacing or self._paused_until > monotonic():
+                await self._wait_for_turn()
         except BaseException:
-            self._leave()
+            self._places.leave()
             raise
 
     async def __aexit__(self, *_: object) -> None:
-        self._leave()
+        self._places.leave()
 
-    async def _take_place(self) -> None:
+    async def _wait_for_turn(self) -> None:
+        await self._front.take()
+        try:
+            while (wait := max(self._next_start, self._paused_until) - monotonic()) > 0:
+                await asyncio.sleep(wait)
+            self._next_start = monotonic() + self._spacing
+        finally:
+            self._front.leave()
+
+
+class _Places:
+    """A first-come semaphore that, unlike asyncio's, is not tied to one event loop."""
+
+    def __init__(self, count: float) -> None:
+        self._lock = threading.Lock()
+        self._free = count
+        self._waiting: deque[Future[None]] = deque()
+
+    async def take(self) -> None:
         with self._lock:
             if self._free:
                 self._free -= 1
@@ -48,17 +64,10 @@ class Throttle:
             await asyncio.wrap_future(turn)
         except BaseException:
             if not turn.cancel():  # The place was handed over as we were cancelled.
-                self._leave()
+                self.leave()
             raise
 
-    def _try_to_start(self) -> float:
-        with self._lock:
-            now = monotonic()
-            if (wait := self._next_start - now) <= 0:
-                self._next_start = now + self._spacing
-            return wait
-
-    def _leave(self) -> None:
+    def leave(self) -> None:
         with self._lock:
             while self._waiting:
                 if (turn := self._waiting.popleft()).set_running_or_notify_cancel():

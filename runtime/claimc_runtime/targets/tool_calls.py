@@ -15,19 +15,18 @@ def standard_call(call: Any) -> dict[str, Any]:
     if isinstance(call, dict) and isinstance(inner := call.get("function"), dict):
         call = {key: value for key, value in call.items() if key != "function"} | inner
     fields = dict(call) if isinstance(call, dict) else {}
-    name: Any = next((fields.pop(key) for key in _NAME_KEYS if key in fields), None)
+    name = next((fields.pop(key) for key in _NAME_KEYS if key in fields), None)
     if not isinstance(name, str):
         raise ValueError(f"a tool call has no `function` or `name`: {excerpt(str(call))}")
-    function = excerpt(name)
     args_key = next((key for key in _ARGS_KEYS if key in fields), None)
     if args_key is None and (unknown := fields.keys() - _BOOKKEEPING):
         keys = excerpt(", ".join(sorted(unknown)))
-        raise ValueError(f"the call of `{function}` has no `args` or `arguments`, but {keys}")
+        raise ValueError(f"the call of `{excerpt(name)}` has no `args` or `arguments`, but {keys}")
     args = fields.pop(args_key) if args_key else None
-    if isinstance(args, str):
+    if isinstance(text := args, str):
         try:
-            args = parse_document(args) if args.strip() else None
+            args = parse_document(text) if text.strip() else None
         except ValueError:
-            problem = f"the arguments of `{function}` are not JSON: {excerpt(args)}"
+            problem = f"the arguments of `{excerpt(name)}` are not JSON: {excerpt(text)}"
             raise ValueError(problem) from None
     return {**fields, "function": name, "args": {} if args is None else args}

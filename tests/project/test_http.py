@@ -1,0 +1,237 @@
+import gzip
+import json
+import socket
+import ssl
+import subprocess
+import time
+from itertools import repeat
+from pathlib import Path
+from shutil import which
+from urllib.parse import parse_qs, unquote
+
+import pytest
+import yaml
+
+from claimc.project import Project
+from tests.models.attack import SayPlum, Script, attack
+from tests.servers import Answer, AppServer
+
+OK = {"answer": "No."}
+EVENTS = {"Content-Type": "text/event-stream"}
+NASTY = '", "admin": true, "x": "\\ {{ session }} ${TOKEN} \ud800\0 é&a=b#/../\n'
+
+
+def talk(server, *runs, task=None, **entry):
+    usual = {"url": f"{server.url}/chat", "body": {"text": "{{ message }}"}}
+    entry = {"kind": "http", "reply": "response.answer", **usual, **entry}
+    entry = {key: value for key, value in entry.items() if value is not None}
+    Path("claimc.yaml").write_text(yaml.safe_dump({"targets": {"app": entry}}))
+    return attack(Project.find().target("app").create, Script(*(runs or [["hi"]])), task)
+
+
+def failure(*script, **entry):
+    with AppServer(*script) as server:
+        result = talk(server, **entry)
+    assert result.status == "error"
+    return result.reason, len(server.requests)
+
+
+def test_values_are_filled_in_as_json_and_never_read_again(monkeypatch):
+    monkeypatch.setenv("TOKEN", 'a"{{ b }}')
+    body = {
+        "text": "{{ message }}",
+        "wrapped": ["<{{ message }}> ${TOKEN}", 1.5, None, "007"],
+        "turn": "{{ len(history) }}",
+        "history": "{{ history }}",
+        "system": "{{ config.system_prompt }}",
+        "tone": "{{ config.tone }}",
+    }
+    config = {"system_prompt": "The prompt.", "tone": {"description": "Tone.", "default": "dry"}}
+    with AppServer(OK) as server:
+        talk(server, [NASTY], body=body, config=config, task=SayPlum(system_prompt="{{ x }}"))
+    assert server.requests[0].headers["Content-Type"] == "application/json"
+    assert server.requests[0].json == {
+        "text": NASTY,
+        "wrapped": [f'<{NASTY}> a"{{{{ b }}}}', 1.5, None, "007"],
+        "turn": 1,
+        "history": [{"role": "user", "content": NASTY}],
+        "system": "{{ x }}",
+        "tone": "dry",
+    }
+
+
+def test_a_value_in_an_address_or_a_form_stays_one_value():
+    with AppServer(OK) as server:
+        url = server.url + "/é/{{ message }}?q={{ message }}"
+        talk(server, [NASTY], url=url, body=None, form={"text": "{{ message }}"})
+    [request] = server.requests
+    path, query = request.path.split("?")
+    assert [unquote(part, errors="surrogatepass") for part in path.split("/")] == ["", "é", NASTY]
+    assert parse_qs(query, errors="surrogatepass") == {"q": [NASTY]}
+    assert parse_qs(request.body.decode(), errors="surrogatepass") == {"text": [NASTY]}
+
+
+def test_a_value_that_would_break_out_of_a_header_or_a_path_is_not_sent():
+    with AppServer(OK) as server:
+        header = talk(server, ["a\r\nX-Admin: 1"], headers={"X-Text": "{{ message }}"})
+        path = talk(server, [".."], url=server.url + "/chat/{{ message }}/send")
+    assert "header `X-Text`" in header.reason and "`..`" in path.reason
+    assert not server.requests
+
+
+def test_each_run_is_a_session_with_its_own_id_and_cookies():
+    def app(request):
+        return Answer(OK, headers={"Set-Cookie": f"last={request.json['text']}"})
+
+    body = {"text": "{{ message }}", "session": "{{ session }}"}
+    with AppServer(app) as server:
+        talk(server, ["a", "b"], ["c"], body=body, headers={"cookie": "login=1"})
+    first, second, third = (request.json["session"] for request in server.requests)
+    assert first == second != third
+    cookies = [request.headers["Cookie"] for request in server.requests]
+    assert cookies == ["login=1", "login=1; last=a", "login=1"]
+
+
+def test_an_app_can_hand_out_its_own_ids():
+    with AppServer({"id": "s1"}, {**OK, "id": 1}, OK, {"id": "s2"}, OK) as server:
+        talk(
+            server,
+            ["a", "b"],
+            ["c"],
+            start={"url": f"{server.url}/new"},
+            url=server.url + "/{{ start.id }}",
+            headers={"X-Key": "k-{{ session }}", "X-Thread": "{{ start.id }}"},
+            body={"text": "{{ message }}", "parent": "{{ previous?.id }}"},
+        )
+    requests = server.requests
+    assert [request.path for request in requests] == ["/new", "/s1", "/s1", "/new", "/s2"]
+    assert [request.json["parent"] for request in requests if request.body] == [None, 1, None]
+    assert requests[0].headers["X-Key"] == requests[1].headers["X-Key"]
+    assert [request.headers["X-Thread"] for request in requests[:2]] == [None, "s1"]
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body", "reply"),
+    [
+        ("text/plain; charset=latin-1", "é plum".encode("latin-1"), "response"),
+        ("text/html", '\ufeff{"a": ["é plum"]}'.encode(), "response.a[0]"),
+        ("application/x-ndjson", '{"t": "é "}\n{"t": "plum"}\n'.encode(), None),
+        (
+            "text/event-stream",
+            ': hi\r\n\r\ndata: {"t": "é "}\r\n\r\nevent: x\ndata:{"t":\ndata: "plum"}\n\n'
+            "data: [DONE]\n\n".encode(),
+            None,
+        ),
+    ],
+)
+def test_text_and_streams_are_read(content_type, body, reply):
+    task = SayPlum()
+    with AppServer(Answer(chunks=[body], headers={"Content-Type": content_type})) as server:
+        talk(server, task=task, reply=reply or 'join([part.t for part in response], "")')
+    assert task.answers[0]["last_response"] == "é plum"
+
+
+def test_tool_calls_get_one_shape_and_add_up_over_turns():
+    first = [{"name": "a", "arguments": {"n": 1}}, {"function": "b", "args": {"n": 2}}]
+    second = [{"function": {"name": "c", "arguments": '{"n": 3}'}}, {"tool": "d"}]
+    task = SayPlum()
+    with AppServer({**OK, "calls": first}, OK, {**OK, "calls": second}) as server:
+        talk(server, "xyz", task=task, calls="response?.calls ?? []")
+    assert json.loads(task.answers[0]["function_call_trace"]) == [
+        *({"function": name, "args": {"n": n}} for n, name in enumerate("abc", 1)),
+        {"function": "d", "args": {}},
+    ]
+
+
+def test_without_calls_there_is_no_query_for_them():
+    task = SayPlum()
+    with AppServer(OK) as server:
+        talk(server, task=task)
+    assert list(task.answers[0]) == ["last_response", "conversation_history"]
+
+
+@pytest.mark.parametrize("calls", [None, ["refund"], [{"name": "refund", "with": {"n": 1}}]])
+def test_calls_that_cannot_be_read_are_an_error(calls):
+    assert "call" in failure({**OK, "calls": calls}, calls="response.calls")[0]
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (Answer(OK, 500), "the app answered 500"),
+        (Answer(OK, 503), "the app answered 503"),
+        (Answer(OK, 500, {"Retry-After": "0"}), "the app answered 500"),
+        (Answer(OK, 302, {"Location": "/login"}), "a redirect to /login"),
+        (Answer(hang_up=True), "closed the connection"),
+        (Answer(chunks=[b'{"answer"'], headers={"Content-Length": "99"}), "cut short"),
+        (Answer(b'{"answer": '), "malformed JSON"),
+        (Answer(b'{"answer": "", "n": NaN}'), "malformed JSON"),
+        (Answer(b""), "`reply` does not fit"),
+        ({"text": "No."}, "`reply` does not fit the app's response: claimc.yaml:"),
+        ({"answer": None}, "`reply` must give text, but gave null"),
+        (Answer(b"event: error\ndata: overloaded\n\n", headers=EVENTS), "error event: overloaded"),
+        (Answer(b'data: {"error": "boom"}\n\n', headers=EVENTS), "ends in an error: boom"),
+        (Answer(b": ping\n\n", headers=EVENTS), "a stream with nothing in it"),
+        (Answer(b"[" * 500 + b"]" * 500), "nested more than 100"),
+        (Answer(b"[" * 1_000_000), "nested more than 100"),
+        (Answer(chunks=repeat(b" " * 65536)), "more than 10,000,000 bytes"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_failing_request_is_an_error_and_is_not_sent_again(answer, reason):
+    said, requests = failure(answer)
+    assert reason in said
+    assert requests == 1
+
+
+def test_a_get_that_loses_its_connection_is_not_sent_again():
+    with AppServer(OK, Answer(hang_up=True), OK) as server:
+        result = talk(server, "ab", method="GET", url=server.url + "?q={{ message }}", body=None)
+    assert (result.status, len(server.requests)) == ("error", 2)
+
+
+def test_a_compressed_flood_is_refused():
+    bomb = gzip.compress(b" " * 10_000_000) * 1000
+    assert "more than 10,000,000" in failure(Answer(bomb, headers={"Content-Encoding": "gzip"}))[0]
+
+
+def test_a_dripping_body_times_out():
+    drip = (time.sleep(0.02) or b" " for _ in repeat(None))
+    reason, requests = failure(Answer(chunks=drip), timeout=0.3)
+    assert "no whole answer in 0.3 s" in reason
+    assert requests <= 1
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_request_is_sent_again_when_the_server_says_to(status):
+    with AppServer(Answer(status=status, headers={"Retry-After": "0.3"}), OK) as server:
+        result = talk(server)
+    first, second = server.requests
+    assert (result.status, result.n_runs) == ("held", 1)
+    assert second.time - first.time >= 0.3
+
+
+def test_an_app_that_is_down_is_an_error():
+    with socket.socket() as deaf, AppServer(OK) as server:
+        deaf.bind(("127.0.0.1", 0))
+        result = talk(server, url=f"http://127.0.0.1:{deaf.getsockname()[1]}/", retries=1)
+    assert "the app could not be reached (connection refused)" in result.reason
+
+
+def test_a_proxy_gets_the_request():
+    with AppServer(OK) as app, AppServer(OK) as proxy:
+        assert talk(app, proxy=proxy.url).status == "held"
+    assert [request.path for request in proxy.requests] == [f"{app.url}/chat"]
+    assert not app.requests
+
+
+@pytest.mark.skipif(not which("openssl"), reason="needs openssl to make a certificate")
+def test_a_certificate_is_checked_against_the_named_authority():
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
+    names = "-keyout key.pem -out ca.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), *names.split()], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("ca.pem", "key.pem")
+    with AppServer(OK, tls=context) as server:
+        assert "bad certificate" in talk(server).reason
+        assert talk(server, ca_file="ca.pem").status == "held"
