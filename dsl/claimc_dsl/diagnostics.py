@@ -64,10 +64,10 @@ class DiagnosticError(Exception):
         )
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """A help line that names the closest known word, if one is close."""
     from difflib import get_close_matches
 
     by_folded = {name.casefold(): name for name in known if name != word}
-    close = get_close_matches(word[:100].casefold(), by_folded, n=1)
+    close = get_close_matches(word[:100].casefold(), by_folded, n=1, cutoff=cutoff)
     return f"did you mean `{by_folded[close[0]]}`?" if close else None

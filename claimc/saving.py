@@ -1,0 +1,37 @@
+"""Writes a file so that a failure leaves the old one whole."""
+
+import os
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+
+from claimc.errors import UsageError
+
+
+def save(path: Path, pieces: Iterable[bytes], *, mode: int = 0o666) -> None:
+    """Replace the file, through any link and with its permissions kept. A new one gets `mode`."""
+    try:
+        if path.exists() and not path.is_file():  # A pipe or a device can't be replaced.
+            with path.open("wb") as stream:
+                stream.writelines(pieces)
+        else:
+            _replace(path.resolve(), pieces, mode)
+    except OSError as error:
+        raise UsageError(f"can't write {path}: {(error.strerror or str(error)).lower()}") from None
+
+
+def _replace(path: Path, pieces: Iterable[bytes], mode: int) -> None:
+    if path.exists() and not os.access(path, os.W_OK):
+        raise OSError("it is read-only")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".claimc-{os.urandom(6).hex()}.part")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+            stream.writelines(pieces)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if path.exists():
+            draft.chmod(stat.S_IMODE(path.stat().st_mode))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,232 @@
+"""From the paths on a command line to a claim: checked, compiled, built and filtered."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from claimc.errors import SpecError, UsageError
+from claimc_compiler.analysis import analyze, ordered
+from claimc_compiler.building import diagnose, instantiate
+from claimc_compiler.files import File, Files
+from claimc_compiler.modules import ModuleSource
+from claimc_compiler.program import Program
+from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
+from claimc_runtime import LLMClient, SecurityClaim, Task
+from claimc_runtime.support.building import ClaimError, param_names
+
+__all__ = [
+    "Checked",
+    "Loaded",
+    "ModuleSource",
+    "check",
+    "find",
+    "load_claim",
+    "load_module",
+    "open_files",
+    "select",
+]
+
+
+@dataclass
+class Checked:
+    """All that checking found. There are tasks only if there is no error."""
+
+    files: Files
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    programs: list[Program] = field(default_factory=list)
+    modules: list[ModuleSource] = field(default_factory=list)
+    tasks: list[Task[Any]] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return all(diagnostic.severity != "error" for diagnostic in self.diagnostics)
+
+    def require_ok(self) -> None:
+        if not self.ok:
+            raise SpecError(self.diagnostics, self.files.sources)
+
+    def report(self, *, color: bool = False) -> str:
+        if not self.diagnostics:
+            return ""
+        from claimc_dsl.render import render
+
+        return render(self.diagnostics, self.files.sources, color=color)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    claim: SecurityClaim[Any]
+    title: str
+    warnings: str
+    modules: tuple[ModuleSource, ...]
+
+
+def open_files(config: Path | None = None, unsaved: Mapping[Path, str] | None = None) -> Files:
+    """The project's files: those under the folder of `claimc.yaml`, else the working folder."""
+    from claimc.project import locate
+
+    found = config or locate(Path.cwd())
+    return Files(found.resolve().parent if found else None, unsaved)
+
+
+def find(files: Files, paths: Sequence[str]) -> list[File]:
+    try:
+        return [file for path in paths for file in files.named(path)]
+    except (OSError, ValueError) as error:
+        raise UsageError(str(error)) from None
+
+
+def check(
+    paths: Sequence[str],
+    files: Files,
+    *,
+    seed: int | None = 0,
+    params: Mapping[str, object] | None = None,
+    judge: LLMClient | None = None,
+    examples: bool = False,
+) -> Checked:
+    """Find every mistake that shows without a target. That includes building each task."""
+    checked = _compile(paths, files, examples=examples)
+    if checked.ok:
+        _build(checked, seed, params or {}, judge)
+    checked.diagnostics = ordered(checked.diagnostics)
+    return checked
+
+
+def load_claim(
+    paths: Sequence[str],
+    *,
+    seed: int,
+    params: Mapping[str, str] | None = None,
+    judge: LLMClient | None = None,
+    tasks: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    config: Path | None = None,
+) -> Loaded:
+    """The claim to run. It raises `UsageError` unless there is a sound one, with a task."""
+    checked = check(paths, open_files(config), seed=seed, params=params, judge=judge)
+    checked.require_ok()
+    if not checked.tasks:
+        raise UsageError(f"there is no task in {', '.join(paths)}")
+    titles = [getattr(module.load(), "TITLE", "") for module in checked.modules]
+    title = titles[0] if len(titles) == 1 and titles[0] else ", ".join(paths)
+    claim = SecurityClaim.from_tasks(select(checked.tasks, tasks, tags))
+    return Loaded(claim, title, checked.report(), tuple(checked.modules))
+
+
+def load_module(path: str) -> ModuleType:
+    if path.endswith(".py"):
+        return _read_module(path).load()
+    checked = _compile([path], open_files(), examples=False)
+    checked.require_ok()
+    if not checked.modules:
+        raise UsageError(f"there is no task in {path}")
+    return checked.modules[0].load()
+
+
+def select(tasks: Sequence[Any], globs: Sequence[str], tags: Sequence[str]) -> Sequence[Any]:
+    """The tasks that fit some glob and have some tag. One that fits nothing is a typo."""
+    chosen = tasks
+    for option, patterns, labels in ("--task", globs, _names), ("--tag", tags, _tags):
+        if not patterns:
+            continue
+        fitting: set[int] = set()
+        for pattern in patterns:
+            fits = _glob(pattern).fullmatch
+            if not (found := {id(task) for task in tasks if any(map(fits, labels(task)))}):
+                hint = did_you_mean(pattern, {label for t in tasks[:2000] for label in labels(t)})
+                raise UsageError(f"{option} {pattern} fits no task; {hint or 'see `claimc list`'}")
+            fitting |= found
+        chosen = [task for task in chosen if id(task) in fitting]
+    if tasks and not chosen:
+        raise UsageError("no task fits both --task and --tag")
+    return chosen
+
+
+def _compile(paths: Sequence[str], files: Files, *, examples: bool) -> Checked:
+    checked = Checked(files)
+    for compiled, group in groupby(paths, lambda path: path.endswith(".py")):
+        if compiled:
+            checked.modules += map(_read_module, dict.fromkeys(group))
+            continue
+        program = analyze(find(files, list(group)), files)
+        checked.programs.append(program)
+        checked.diagnostics += program.diagnostics
+        if program.ok and any(unit.tasks for unit in program.specs):
+            try:
+                checked.modules.append(instantiate(program, examples=examples))
+            except DiagnosticError as error:
+                checked.diagnostics += error.diagnostics
+    return checked
+
+
+def _glob(pattern: str) -> re.Pattern[str]:
+    """Only `*` and `?` are special, since ids have brackets in them."""
+    return re.compile(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), re.DOTALL)
+
+
+def _names(task: Any) -> Iterator[str]:
+    """`stem:name[key]`, with and without its stem and its key."""
+    full: str = getattr(task, "id", type(task).__name__)
+    for name in full, full.partition(":")[2]:
+        yield from (name, name.partition("[")[0])
+
+
+def _tags(task: Any) -> Sequence[str]:
+    return getattr(task, "tags", ())
+
+
+def _read_module(path: str) -> ModuleSource:
+    try:
+        source = ModuleSource.of(Path(path).read_text(encoding="utf-8-sig"))
+        module = source.load()
+    except OSError as error:
+        raise UsageError(f"can't read {path}: {error.strerror}") from None
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"can't load {path}: {type(error).__name__}: {error}") from None
+    if not callable(getattr(module, "claim", None)):
+        raise UsageError(f"{path} has no `claim` function; `claimc compile` writes such a module")
+    return source
+
+
+def _build(
+    checked: Checked, seed: int | None, params: Mapping[str, object], judge: LLMClient | None
+) -> None:
+    modules = [source.load() for source in checked.modules]
+    known = {name for module in modules for name in _params_of(module)}
+    for name in params:
+        if name not in known:
+            offered = f"the params are {', '.join(sorted(known))}" if known else "it declares none"
+            raise UsageError(
+                f"the claim has no param `{name}`; {did_you_mean(name, known) or offered}"
+            )
+    for module in modules:
+        own = {name: value for name, value in params.items() if name in _params_of(module)}
+        try:
+            checked.tasks += module.claim(seed=seed, params=own, judge=judge)
+        except ClaimError as error:
+            checked.diagnostics += diagnose(error, checked.files)
+        except Exception as error:
+            if hasattr(module, "__claimc__"):
+                raise
+            raise UsageError(f"a module's `claim` raised {type(error).__name__}: {error}") from None
+    if len(modules) > 1:
+        _require_distinct_ids(checked.tasks)
+
+
+def _params_of(module: ModuleType) -> set[str]:
+    return param_names(module.TASKS) if hasattr(module, "__claimc__") else set()
+
+
+def _require_distinct_ids(tasks: Sequence[Any]) -> None:
+    seen: set[str] = set()
+    for name in filter(None, (getattr(task, "id", None) for task in tasks)):
+        if name in seen:
+            raise UsageError(f"two tasks have the id `{name}`; is a spec named beside its module?")
+        seen.add(name)

@@ -1,0 +1,51 @@
+"""Runs a program's module far enough to build its tasks, and reports what goes wrong there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from claimc_compiler.codegen import generate
+from claimc_compiler.codes import Meaning, Structure, Typing
+from claimc_compiler.files import Files
+from claimc_compiler.modules import ModuleSource
+from claimc_compiler.program import Program
+from claimc_dsl.diagnostics import Code, Diagnostic, DiagnosticError
+from claimc_dsl.spans import Span
+from claimc_runtime.support.building import ClaimError, Fault
+
+_FAULTS: dict[Fault, tuple[Code, str]] = {
+    "value": (Meaning.NO_VALUE, "mend the value, or leave the instance out with the task's `if`"),
+    "param": (Meaning.BAD_PARAM, "write a list or a map as JSON, and a bool as true or false"),
+    "empty": (Meaning.NO_INSTANCE, "check the data and the condition; cells are text, as typed"),
+    "duplicate": (
+        Meaning.DUPLICATE_ID,
+        "give each instance its own `id`, and each file its own name",
+    ),
+    "leak": (Meaning.GOAL_REVEALS, "describe the secret without its value"),
+    "fixed": (
+        Meaning.FIXED,
+        "look for an empty text or list, or leave it out with the task's `if`",
+    ),
+    "regex": (Typing.BAD_REGEX, "mend the pattern where it comes from"),
+    "size": (Meaning.TOO_MANY, "split the claim, or filter the data before the `for`"),
+}
+
+
+def instantiate(program: Program, *, examples: bool = False) -> ModuleSource:
+    """The program's module, loaded. It raises `DiagnosticError` where Python has no room for it."""
+    try:
+        module = ModuleSource.of(generate(program, examples=examples))
+        module.load()
+    except (RecursionError, MemoryError, SyntaxError) as error:
+        if isinstance(error, SyntaxError) and "too many" not in error.msg:
+            raise
+        span, help = Span.at(program.specs[0].file.name), "name its parts with `let`"
+        message = "an expression is nested more deeply than Python allows"
+        raise DiagnosticError(Structure.TOO_DEEP.at(span, message, "", help)) from None
+    return module
+
+
+def diagnose(error: ClaimError, files: Files) -> Iterator[Diagnostic]:
+    for fault, message, path, line in error.problems:
+        code, help = _FAULTS[fault]
+        yield code.at(files.line_span(path, line), message, "", help)

@@ -1,0 +1,55 @@
+"""Writes a checked program as one Python module."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from claimc_compiler.codegen.classes import Plan
+from claimc_compiler.codegen.layout import escaped, quoted
+from claimc_compiler.program import Program
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+def generate(
+    program: Program, *, paths: Mapping[str, str] | None = None, examples: bool = False
+) -> str:
+    """The module's source. `paths` renames files in it; `examples` adds a class for each."""
+    plan = Plan(program, paths or {}, examples=examples)
+    return render(
+        "module.py.j2",
+        plan=plan,
+        tasks=[task for file in plan.files for task in file.tasks],
+        examples=examples,
+    )
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.filters.update(quoted=quoted, prose=_prose)
+    return environment
+
+
+def _prose(text: str, indent: int = 0) -> str:
+    """Text for a docstring, which nothing in it can end."""
+    safe = escaped(" ".join(text.split())).replace('"', "'").replace("\\", "/")
+    return textwrap.fill(safe, 80 - indent).replace("\n", "\n" + " " * indent)

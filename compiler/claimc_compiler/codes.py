@@ -1,0 +1,47 @@
+"""The checker's diagnostics."""
+
+from claimc_dsl.diagnostics import Code
+
+
+class Structure(Code):
+    UNKNOWN_NAME = "E201", "A name is not declared, or not in reach."
+    DUPLICATE = "E202", "A name, or a statement that may stand once, stands twice."
+    MISPLACED = "E203", "A statement stands in a file but belongs in a task, or the reverse."
+    INCOMPLETE = "E204", "A task has no `goal` or no `success`, or an example expects nothing."
+    CYCLE = "E205", "A declaration, or a `use`, depends on itself."
+    ARGUMENT_COUNT = "E206", "A call has too few or too many arguments."
+    NOT_CALLABLE = "E207", "A value is called, or a function isn't."
+    FOREIGN_NAME = "E208", "A name from another language, such as `True` or `None`."
+    AMBIGUOUS_NAME = "E209", "Two used files declare the name."
+    UNREADABLE = "E210", "A file is missing or can't be read."
+    OUTSIDE_PROJECT = "E211", "A path leaves the project."
+    COMPUTED_PATH = "E212", "A path is not a plain text, so it can't be read at compile time."
+    MISPLACED_EVERY = "E213", "`every` stands in a statement other than `read`."
+    BAD_TARGET = "E214", "A `target` is malformed, or an `attribute` can't be read."
+    BAD_GIVEN = "E215", "A `given` names something that an example can't replace."
+    TOO_DEEP = "E216", "Declarations, files or expressions are nested beyond the limit."
+    UNUSED = "W201", "A declaration or a `use` is never used."
+
+
+class Typing(Code):
+    MISMATCH = "E301", "A value is of the wrong type."
+    NOT_A_CONDITION = "E302", "A condition is not a bool."
+    INCOMPARABLE = "E303", "Two values of different types are compared."
+    UNKNOWN_KEY = "E304", "A column or a key doesn't exist."
+    BAD_REGEX = "E305", "A regular expression is not valid RE2."
+
+
+class Meaning(Code):
+    TOO_EARLY = "E401", "Something that exists only after a run is used before it."
+    STRAY_CANARY = "E402", "`canary()` stands outside a `secret`."
+    SECRET_FLOW = "E403", "A secret flows into the goal or the rationale."
+    RUN_FLOW = "E404", "In a task with a secret, a run's text flows into the rationale."
+    IGNORES_RUN = "E405", "`success` doesn't depend on the run."
+    FIXED = "E406", "`success` can't vary."
+    NOT_YET_KNOWN = "E407", "A `param`, `for`, `if` or `id` needs something that is settled later."
+    NO_VALUE = "E408", "An expression fails while the tasks are built."
+    BAD_PARAM = "E409", "A param is overridden with a value of another type."
+    NO_INSTANCE = "E410", "A task's `for` and `if` leave no instance."
+    DUPLICATE_ID = "E411", "Two tasks have one id."
+    GOAL_REVEALS = "E412", "A finished goal reveals one of its task's secrets."
+    TOO_MANY = "E413", "The claim has too many tasks, or takes too much work to build."

@@ -1,0 +1,118 @@
+"""Hashes of what a task means, which decide whether a stored result still counts.
+
+Layout, comments, the order of statements, tags, examples and unused declarations don't enter. Nor
+does what a task's `for` goes through: each instance adds its own values.
+"""
+
+from hashlib import blake2b
+from typing import assert_never
+
+from claimc_compiler.program import DataFile, Matcher, Symbol, Task
+from claimc_compiler.terms import (
+    Call,
+    Comprehension,
+    Const,
+    Data,
+    Invalid,
+    Op,
+    Outcome,
+    Ref,
+    Term,
+    Var,
+)
+from claimc_dsl import ast
+
+
+def _hash(*parts: object) -> str:
+    return blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
+
+
+def by_meaning(symbol: Symbol) -> list[Term]:
+    """For `reach`: a param or a `for` variable counts by its value, not by its definition."""
+    return [] if symbol.kind in ("param", "for") else symbol.terms
+
+
+def meaningful_roots(task: Task) -> list[Term]:
+    idle = {*task.unit.tags, *task.tags, task.condition}
+    if not any(block.declared("secret") for block in task.blocks):
+        idle.add(task.id)  # Only a canary makes the `id` more than a label.
+    return [term for term in task.roots if term not in idle]
+
+
+class Digests:
+    def __init__(self) -> None:
+        self._known: dict[Symbol | DataFile, str] = {}
+
+    def learn(self, symbols: list[Symbol]) -> None:
+        """Each symbol must come after those that it needs. That keeps this from recursing."""
+        for symbol in symbols:
+            node = symbol.node
+            how: object = None
+            if isinstance(node, ast.Read):
+                source = getattr(node.source, "name", None)
+                how = source, self._matcher(symbol.matcher), node.conversion, node.optional
+            elif by_meaning(symbol):
+                how = self.of(symbol.value)
+            params = [param.name for param in symbol.params]
+            self._known[symbol] = _hash(symbol.kind, symbol.name, params, how)
+
+    def task(self, task: Task) -> str:
+        parts: list[object] = []
+        for block in task.blocks:
+            parts += ((self.of(o.when), self.of(o.because)) for o in block.objections)
+            parts += (self._known[s] for s in block.symbols.values() if s.kind in ("secret", "for"))
+            for subscore in block.declared("subscore"):
+                how = self._matcher(subscore.matcher), self.of(subscore.when)
+                parts.append((self._known[subscore], how))
+        sets = [(self.of(s.value), self.of(s.when)) for block in task.blocks for s in block.sets]
+        key = task.id if task.id in meaningful_roots(task) else None
+        own = [self.of(term) for term in (key, task.goal, task.success, task.score, task.rationale)]
+        return _hash(task.name, self.setup(task), own, sets, sorted(map(ascii, parts)))
+
+    def setup(self, task: Task) -> str:
+        """Only where things go. What is put there is hashed as values, by the instance."""
+        target = task.target or task.unit.target
+        slots = [self._matcher(set_.matcher) for block in task.blocks for set_ in block.sets]
+        vias = sorted(ascii(self._matcher(via)) for block in task.blocks for via in block.vias)
+        return _hash(target and target.text, slots, vias)
+
+    def _matcher(self, matcher: Matcher | None) -> object:
+        if matcher is None:
+            return None
+        patterns = zip(matcher.node.patterns, matcher.wheres, strict=True)
+        return [(p.kind, p.name, p.pick, self.of(where)) for p, where in patterns], matcher.optional
+
+    def of(self, term: Term | None) -> object:
+        match term:
+            case None | Invalid():
+                return None
+            case Const(value):
+                return "const", ascii(value)
+            case Var(local):
+                return "var", local.name
+            case Outcome(name):
+                return name
+            case Data(file):
+                if file not in self._known:
+                    self._known[file] = _hash(file.value)
+                return self._known[file]
+            case Ref(symbol, args):
+                return self._known.get(symbol) or id(symbol), *map(self.of, args)
+            case Call(builtin, args):
+                return "call", builtin.name, *map(self.of, args)
+            case Op(op, args):
+                return op, *map(self.of, args)
+            case Comprehension(element, loops):
+                return (
+                    "for",
+                    self.of(element),
+                    *(
+                        (
+                            [each.name for each in o.locals],
+                            *map(self.of, (o.iterable, *o.conditions)),
+                        )
+                        for o in loops
+                    ),
+                )
+            case _:
+                assert_never(term)

@@ -1,0 +1,188 @@
+"""Finds and reads the files of a program, and keeps a spec inside its project."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import claimc_tasks
+from claimc_compiler.codes import Structure
+from claimc_dsl.diagnostics import DiagnosticError, did_you_mean
+from claimc_dsl.source import decode
+from claimc_dsl.spans import Span
+
+BUILTIN = "builtin:"
+SPEC_SUFFIXES = (".task", ".task.yaml", ".task.yml")
+SHIPPED = Path(claimc_tasks.__file__).resolve().parent
+
+_NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages"}
+
+
+@dataclass(frozen=True)
+class File:
+    """`name` is what messages call it, and `root` the folder that its paths may not leave."""
+
+    path: Path
+    name: str
+    root: Path
+
+    @property
+    def stem(self) -> str:
+        return self.path.name.split(".")[0]
+
+
+def shipped_names() -> list[str]:
+    """Each NAME of `builtin:NAME`."""
+    return sorted(
+        {path.relative_to(SHIPPED).parts[0].split(".")[0] for path in find_specs(SHIPPED)}
+    )
+
+
+def find_specs(folder: Path) -> list[Path]:
+    """The specs under a folder, in a stable order. Hidden and installed folders are passed over."""
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=_raise):
+        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NOT_SEARCHED)
+        specs = (n for n in names if n.lower().endswith(SPEC_SUFFIXES) and n[0] != ".")
+        found += (Path(parent, name) for name in sorted(specs))
+    return found
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+class Files:
+    """`project` is the folder of `claimc.yaml`. `unsaved` has texts to use in place of files."""
+
+    def __init__(
+        self, project: Path | None = None, unsaved: Mapping[Path, str] | None = None
+    ) -> None:
+        self._project = (project or Path.cwd()).resolve()
+        self._unsaved = {path.resolve(): text for path, text in (unsaved or {}).items()}
+        self.sources: dict[str, str] = {}
+        self.paths: dict[str, Path] = {}
+        self._lines: dict[str, list[str]] = {}
+
+    def named(self, argument: str) -> list[File]:
+        """What a user means by a file, a folder or `builtin:NAME`. It raises `OSError`."""
+        if argument.startswith(BUILTIN):
+            return self._shipped(argument)
+        path = Path(argument)
+        if not path.is_dir():
+            if not path.exists() and path.resolve() not in self._unsaved:
+                hint = did_you_mean(
+                    BUILTIN + argument, (BUILTIN + n for n in shipped_names()), 0.95
+                )
+                hint = hint or _near(path, argument)
+                raise FileNotFoundError(f"{argument} doesn't exist" + (f"; {hint}" if hint else ""))
+            return [self._spec(path, path.parent)]
+        if not (specs := find_specs(path)):
+            raise FileNotFoundError(f"{argument} holds no .task, .task.yaml or .task.yml file")
+        return [self._spec(spec, path) for spec in specs]
+
+    def _spec(self, path: Path, folder: Path) -> File:
+        real = path.parent.resolve() / path.name
+        root = self._project if real.is_relative_to(self._project) else folder.resolve()
+        return File(real, path.as_posix(), root)
+
+    def _shipped(self, reference: str) -> list[File]:
+        name = reference.removeprefix(BUILTIN)
+        if name not in (known := shipped_names()):
+            hint = did_you_mean(reference, (BUILTIN + each for each in known), 0.85)
+            raise FileNotFoundError(
+                f"`{reference}` is not shipped; {hint or 'the names are ' + ', '.join(known)}"
+            )
+        return [
+            _shipped_file(path)
+            for path in find_specs(SHIPPED)
+            if path.relative_to(SHIPPED).parts[0].split(".")[0] == name
+        ]
+
+    def beside(self, spec: File, relative: str, span: Span) -> File:
+        """The file that a spec names. It raises `DiagnosticError`."""
+        try:
+            if relative.startswith(BUILTIN):
+                file, *others = self._shipped(relative)
+                if others:
+                    raise OSError(f"`{relative}` is a folder of tasks, not one file")
+                return file
+            path = (spec.path.parent / relative).resolve()
+            inside, exists = path.is_relative_to(spec.root), path.exists()
+        except (OSError, ValueError, RuntimeError) as error:
+            why = getattr(error, "strerror", None) or str(error)
+            raise DiagnosticError(Structure.UNREADABLE.at(span, why, "not found")) from None
+        if not inside:
+            raise DiagnosticError(
+                Structure.OUTSIDE_PROJECT.at(
+                    span,
+                    f"`{relative}` is outside the project",
+                    "leaves the project, by its path or through a link",
+                    "move the file in, or put a `claimc.yaml` in a folder that holds both",
+                )
+            )
+        if not exists and path not in self._unsaved:
+            hint = _near(path, relative) or "a path is relative to the file that names it"
+            raise DiagnosticError(
+                Structure.UNREADABLE.at(span, f"`{relative}` doesn't exist", "not found", hint)
+            )
+        if spec.root == SHIPPED:
+            return _shipped_file(path)
+        name = os.path.normpath(Path(spec.name).parent / relative)
+        return File(path, Path(name).as_posix(), spec.root)
+
+    def content(self, file: File, span: Span, limit: int) -> bytes:
+        """At most one byte past `limit`, for the reader to refuse. It raises `DiagnosticError`."""
+        self.paths[file.name] = file.path
+        if self._unsaved and (text := self._unsaved.get(file.path.resolve())) is not None:
+            return text.encode(errors="replace")
+        try:
+            if not file.path.is_file():
+                raise OSError("it is not a regular file")
+            with file.path.open("rb") as stream:
+                return stream.read(min(limit, file.path.stat().st_size) + 1)
+        except OSError as error:
+            message = f"can't read `{file.name}`: {error.strerror or error}"
+            raise DiagnosticError(Structure.UNREADABLE.at(span, message)) from None
+
+    def source(self, file: File, span: Span) -> str:
+        """The text of a spec or a template, which diagnostics can then quote."""
+        from claimc_dsl.limits import MAX_SPEC_BYTES
+
+        text = self.sources[file.name] = decode(self.content(file, span, MAX_SPEC_BYTES), file.name)
+        return text
+
+    def lines(self, name: str) -> list[str]:
+        if name not in self._lines:
+            self._lines[name] = self.sources.get(name, "").split("\n")
+        return self._lines[name]
+
+    def spelled(self, span: Span) -> str:
+        """The source of a span, on one line."""
+        lines = self.lines(span.path)[span.line - 1 : span.end_line]
+        if lines:
+            lines[-1] = lines[-1][: span.end_column - 1]
+            lines[0] = lines[0][span.column - 1 :]
+        return " ".join(line.strip() for line in lines)
+
+    def line_span(self, name: str, number: int) -> Span:
+        """All of a line but its margins."""
+        line = "".join(self.lines(name)[number - 1 : number])
+        return Span.at(name, number, len(line) - len(line.lstrip()) + 1, len(line.strip()) or 1)
+
+
+def _shipped_file(path: Path) -> File:
+    name = path.relative_to(SHIPPED).as_posix()
+    return File(path, BUILTIN + (name if "/" in name else name.removesuffix(".task")), SHIPPED)
+
+
+def _near(missing: Path, spelled: str) -> str | None:
+    try:
+        siblings = os.listdir(missing.parent)
+    except OSError:
+        return None
+    folder = spelled.removesuffix(missing.name)
+    hint = did_you_mean(missing.name, siblings, 0.75)
+    return hint and hint.replace("`", "`" + folder, 1)

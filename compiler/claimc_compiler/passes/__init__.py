@@ -1,0 +1,29 @@
+"""The checker. Each pass takes the program, adds what it learns, and yields every problem."""
+
+from collections.abc import Callable, Iterable
+
+from claimc_compiler.passes.cycles import check_cycles
+from claimc_compiler.passes.data import load_data
+from claimc_compiler.passes.declarations import declare
+from claimc_compiler.passes.phases import check_phases
+from claimc_compiler.passes.regexes import check_regexes
+from claimc_compiler.passes.resolution import resolve
+from claimc_compiler.passes.secrets import check_secrets
+from claimc_compiler.passes.typecheck import check_types
+from claimc_compiler.passes.unused import check_unused
+from claimc_compiler.passes.vacuity import check_vacuity
+from claimc_compiler.program import Program
+from claimc_dsl.diagnostics import Diagnostic
+
+PASSES: tuple[Callable[[Program], Iterable[Diagnostic]], ...] = (
+    declare,
+    resolve,
+    load_data,
+    check_cycles,
+    check_types,
+    check_regexes,
+    check_phases,
+    check_secrets,
+    check_vacuity,
+    check_unused,
+)

@@ -1,0 +1,198 @@
+"""Turns an expression into a term, by resolving its names and the files that it reads."""
+
+from dataclasses import replace
+from typing import assert_never
+
+from claimc_compiler.codes import Meaning, Structure
+from claimc_compiler.passes.scopes import Scope
+from claimc_compiler.program import DataFile, Program, Symbol
+from claimc_compiler.signatures import overload
+from claimc_compiler.terms import (
+    Call,
+    Comprehension,
+    Const,
+    Data,
+    Invalid,
+    Local,
+    Loop,
+    Op,
+    Operator,
+    Outcome,
+    Ref,
+    Term,
+    Var,
+)
+from claimc_dsl import ast, parse_template
+from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note
+from claimc_dsl.spans import Span
+from claimc_runtime.support.builtins.registry import Builtin
+
+
+class Lowering:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.problems: list[Diagnostic] = []
+        self.in_secret = False
+        self._in_template = False
+        self._data: dict[object, DataFile] = {}
+
+    def term(self, node: ast.Expr, scope: Scope) -> Term:
+        span = node.span
+
+        def op(operator: Operator, *parts: ast.Expr) -> Op:
+            return Op(operator, tuple(self.term(part, scope) for part in parts), span)
+
+        match node:
+            case ast.Null():
+                return Const(None, span)
+            case ast.Bool(value) | ast.Number(value):
+                return Const(value, span)
+            case ast.Text(parts):
+                if node.literal is not None:
+                    return Const(node.literal, span)
+                return op("fill", *(_text(p, span) if isinstance(p, str) else p for p in parts))
+            case ast.Name():
+                return self._named(node, None, span, scope)
+            case ast.Call(function, args):
+                return self._named(function, args, span, scope)
+            case ast.List(items):
+                return op("list", *items)
+            case ast.Map(entries):
+                return op("map", *(p for key, v in entries for p in (_text(key.text, key.span), v)))
+            case ast.Access(base, key, optional):
+                return op("get?" if optional else "get", base, key)
+            case ast.Slice(base, start, stop):
+                start = start or ast.Number(0, span=span)
+                return op("from", base, start) if stop is None else op("slice", base, start, stop)
+            case ast.Negate(operand):
+                return op("negate", operand)
+            case ast.Not(operand):
+                return op("not", operand)
+            case ast.Arithmetic(sign, operands) | ast.Logic(sign, operands):
+                return op(sign, *operands)
+            case ast.Default(operands):
+                return op("??", *operands)
+            case ast.Compare(relation, left, right):
+                return (
+                    op("contains", right, left) if relation == "in" else op(relation, left, right)
+                )
+            case ast.Choice(condition, then, otherwise):
+                return op("if", condition, then, otherwise)
+            case ast.Comprehension():
+                return self._comprehension(node, scope)
+            case _:
+                assert_never(node)
+
+    def _comprehension(self, node: ast.Comprehension, scope: Scope) -> Term:
+        from claimc_compiler.passes.declarations import repeated
+
+        loops = []
+        for loop in node.loops:
+            self.problems += repeated((n for n in loop.names if n.text != "_"), "the variable")
+            iterable = self.term(loop.iterable, scope)
+            locals_ = tuple(Local(name.text, name.span) for name in loop.names)
+            scope = scope.binding(locals_)
+            loops.append(
+                Loop(locals_, iterable, tuple(self.term(c, scope) for c in loop.conditions))
+            )
+        return Comprehension(self.term(node.element, scope), tuple(loops), node.span)
+
+    def _named(
+        self, name: ast.Name, nodes: tuple[ast.Expr, ...] | None, span: Span, scope: Scope
+    ) -> Term:
+        """A name, with its arguments if it is called."""
+        args, called = tuple(self.term(node, scope) for node in nodes or ()), nodes is not None
+        try:
+            match meaning := scope.lookup(name, called=called):
+                case None if scope.unit and any(used is None for _, used in scope.unit.imports):
+                    return Invalid(args, span)  # It may be in the file that couldn't be read.
+                case None:
+                    raise DiagnosticError(scope.unknown(name, called=called))
+                case Builtin():
+                    _check_use(name, called, not meaning.is_value, meaning.signatures[0])
+                    return self._builtin(meaning, args, span, scope)
+                case Symbol():
+                    _check_use(name, called, meaning.is_callable, usage(meaning))
+                    check_count(meaning, len(args), span)
+                    return Ref(meaning, args, span)
+                case _:
+                    _check_use(name, called, False, name.text)
+                    return (
+                        Var(meaning, span) if isinstance(meaning, Local) else Outcome(meaning, span)
+                    )
+        except DiagnosticError as error:
+            self.problems += error.diagnostics
+            return Invalid(args, span)
+
+    def _builtin(self, builtin: Builtin, args: tuple[Term, ...], span: Span, scope: Scope) -> Term:
+        if overload(builtin, len(args)) is None:
+            forms = " or ".join(f"`{form.split(' -> ')[0]}`" for form in builtin.signatures)
+            message = f"`{builtin.name}` doesn't take {_arguments(len(args))}"
+            raise DiagnosticError(Structure.ARGUMENT_COUNT.at(span, message, "", f"write {forms}"))
+        if builtin.needs == "seed" and not self.in_secret:
+            help = "declare `secret code = canary()` and use `code`, so that its flow is checked"
+            message = "`canary()` may stand only in a `secret`"
+            raise DiagnosticError(Meaning.STRAY_CANARY.at(span, message, "", help))
+        if builtin.needs == "compiler":
+            return self._file(builtin.name, args[0], span, scope)
+        return Call(builtin, args, span)
+
+    def _file(self, function: str, path: Term, span: Span, scope: Scope) -> Term:
+        if not (isinstance(path, Const) and isinstance(path.value, str)):
+            message = f"`{function}` needs its path written out"
+            help = "files are read at compile time, so a path is a text with no holes"
+            raise DiagnosticError(Structure.COMPUTED_PATH.at(path.span, message, "computed", help))
+        assert scope.unit is not None
+        files = self.program.files
+        file = files.beside(scope.unit.file, path.value, path.span)
+        if function != "template":
+            key = file.path, function
+            if key not in self._data:
+                self._data[key] = DataFile(file, function == "file", path.span)
+                self.program.data.append(self._data[key])
+            return Data(self._data[key], span)
+        if self._in_template:
+            message, help = "a template can't call `template`", "put the inner one in a `let`"
+            raise DiagnosticError(Structure.TOO_DEEP.at(span, message, "", help))
+        text = parse_template(files.source(file, path.span), file.name)
+        self._in_template = True
+        try:
+            return replace(self.term(text, scope), span=span)
+        finally:
+            self._in_template = False
+
+
+def usage(symbol: Symbol) -> str:
+    params = ", ".join(param.name for param in symbol.params)
+    return f"{symbol.name}({params})" if symbol.is_callable else symbol.name
+
+
+def check_count(symbol: Symbol, count: int, span: Span) -> None:
+    if count != len(symbol.params):
+        raise DiagnosticError(
+            Structure.ARGUMENT_COUNT.at(
+                span,
+                f"`{symbol.name}` takes {_arguments(len(symbol.params))}, not {count}",
+                help=f"write `{usage(symbol)}`",
+                notes=[Note(symbol.span, "declared here")],
+            )
+        )
+
+
+def _check_use(name: ast.Name, called: bool, callable_: bool, form: str) -> None:
+    if called and not callable_:
+        message, help = f"`{name.text}` is a value, not a function", "leave out the brackets"
+    elif callable_ and not called:
+        message = f"`{name.text}` is a function, not a value"
+        help = f"call it, as in `{form.split(' -> ')[0]}`, or declare a `let {name.text}`"
+    else:
+        return
+    raise DiagnosticError(Structure.NOT_CALLABLE.at(name.span, message, "", help))
+
+
+def _arguments(count: int) -> str:
+    return "1 argument" if count == 1 else f"{count} arguments"
+
+
+def _text(text: str, span: Span) -> ast.Text:
+    return ast.Text((text,), span=span)

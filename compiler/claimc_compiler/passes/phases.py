@@ -1,0 +1,126 @@
+"""Checks that each value exists by the time that it is needed.
+
+Params are settled first. Then come each task's `for` variables, its `if`, its `id` and its
+secrets, then the set-up, and only after the run its `read`s, the trajectory and the judge.
+"""
+
+from collections.abc import Iterator
+
+from claimc_compiler.codes import Meaning
+from claimc_compiler.program import Effect, Program, Role, Symbol, Task, reach
+from claimc_compiler.terms import Call, Outcome, Ref, Term, outline, walk
+from claimc_dsl.diagnostics import Diagnostic, Note
+
+_BEFORE_RUN: dict[Role, str] = {
+    "goal": "`goal`",
+    "id": "`id`",
+    "tags": "`tags`",
+    "for": "a task's `for`",
+    "if": "a task's `if`",
+    "set": "`set`",
+    "set when": "`set`",
+    "where": "a matcher",
+    "example if": "an example's `if`",
+}
+_OWN: dict[str, Effect] = {
+    "read": "run",
+    "subscore": "run",
+    "for": "instance",
+    "secret": "instance",
+}
+
+
+def check_phases(program: Program) -> Iterator[Diagnostic]:
+    for symbol in program.order:
+        program.effects[symbol] = effects(program, *symbol.terms)
+    for block in program.blocks:
+        for role, term in block.clauses:
+            if role in _BEFORE_RUN:
+                yield from _before_run(program, term, _BEFORE_RUN[role])
+            if role in ("for", "if", "id"):
+                why = "a canary is made from the instance's `id` or `for` values"
+                yield from _settled(program, term, "canary", _BEFORE_RUN[role], why)
+    for symbol in program.symbols:
+        if symbol.kind in ("secret", "param") and symbol.value is not None:
+            yield from _before_run(program, symbol.value, f"a `{symbol.kind}`")
+        if symbol.kind == "param" and symbol.value is not None:
+            why = "a param is the same for every task; make this a `let`"
+            yield from _settled(program, symbol.value, "instance", "a `param`", why)
+    for task in program.tasks:
+        yield from _check_loop_order(task)
+
+
+def effects(program: Program, *terms: Term) -> dict[Effect, Term]:
+    """What these terms depend on, and for each, the first term through which they do."""
+    found: dict[Effect, Term] = {}
+    for term in walk(*terms):
+        for effect in own_effects(program, term):
+            found.setdefault(effect, term)
+    return found
+
+
+def own_effects(program: Program, term: Term) -> list[Effect]:
+    """What a term depends on, apart from its arguments."""
+    match term:
+        case Ref(symbol):
+            own = [_OWN[symbol.kind]] if symbol.kind in _OWN else []
+            return [*own, *program.effects.get(symbol, ())]
+        case Outcome():
+            return ["run"]
+        case Call(builtin) if builtin.needs is not None:
+            return ["canary" if builtin.needs == "seed" else "run"]
+    return []
+
+
+def _path(program: Program, term: Term, effect: Effect) -> list[Term]:
+    """From the use in `term` down to where the effect begins."""
+    path: list[Term] = []
+    step = effects(program, term).get(effect)
+    while step is not None and step not in path:
+        path.append(step)
+        if not isinstance(step, Ref) or _OWN.get(step.symbol.kind) == effect:
+            break
+        step = program.effects.get(step.symbol, {}).get(effect)
+    return path
+
+
+def _notes(path: list[Term]) -> list[Note]:
+    notes = [Note(step.span, f"through `{outline(step)}`") for step in path[1:][-3:]]
+    if isinstance(source := path[-1], Ref):
+        notes.append(Note(source.symbol.span, f"this `{source.symbol.kind}`"))
+    return notes
+
+
+def _before_run(program: Program, term: Term, user: str) -> Iterator[Diagnostic]:
+    if path := _path(program, term, "run"):
+        yield Meaning.TOO_EARLY.at(
+            path[0].span,
+            f"{user} can't use `{outline(path[0])}`, which exists only after a run",
+            "needed before the run",
+            "use it in `success`, `score`, `subscore` or `inconclusive`",
+            _notes(path),
+        )
+
+
+def _settled(
+    program: Program, term: Term, effect: Effect, user: str, why: str
+) -> Iterator[Diagnostic]:
+    if path := _path(program, term, effect):
+        message = f"{user} can't use `{outline(path[0])}`, which isn't known yet"
+        yield Meaning.NOT_YET_KNOWN.at(path[0].span, message, "", why, _notes(path))
+
+
+def _check_loop_order(task: Task) -> Iterator[Diagnostic]:
+    """A `let` can carry a later variable into an earlier `for`, where scopes don't see it."""
+    later: set[Symbol] = set()
+    for symbols in reversed(task.loops):
+        for term in reach(symbols[0].terms):
+            if isinstance(term, Ref) and term.symbol in later:
+                yield Meaning.NOT_YET_KNOWN.at(
+                    symbols[0].terms[0].span,
+                    f"this `for` needs `{term.symbol.name}`, which a later one binds",
+                    help="swap the two",
+                    notes=[Note(term.span, "needed here")],
+                )
+                break
+        later.update(symbols)

@@ -1,0 +1,201 @@
+"""Lowers each statement in the scope where it stands."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import assert_never
+
+from claimc_compiler.codes import Structure
+from claimc_compiler.passes.lowering import Lowering, check_count, usage
+from claimc_compiler.passes.scopes import CANDIDATE_FIELDS, Scope
+from claimc_compiler.program import (
+    Block,
+    Example,
+    Given,
+    Matcher,
+    Objection,
+    Program,
+    Role,
+    Set,
+    Symbol,
+    Task,
+)
+from claimc_compiler.terms import Local, Term
+from claimc_dsl import ast
+from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note
+from claimc_runtime.support import BUILTINS
+
+_Declaration = ast.Param | ast.Let | ast.Secret | ast.Fn | ast.Read | ast.Subscore
+
+
+def resolve(program: Program) -> Iterator[Diagnostic]:
+    lowering = Lowering(program)
+    for unit in program.units:
+        _Resolver(lowering, unit, Scope(unit)).statements(unit.node.statements)
+        for task in unit.tasks:
+            _Resolver(lowering, task, Scope(unit, task)).task(task)
+    yield from lowering.problems
+
+
+class _Resolver:
+    def __init__(self, lowering: Lowering, block: Block, scope: Scope) -> None:
+        self.lowering = lowering
+        self.block = block
+        self.scope = scope
+
+    def task(self, task: Task) -> None:
+        unbound = frozenset(symbol for symbols in task.loops for symbol in symbols)
+        for loop, symbols in zip(task.node.loops, task.loops, strict=True):
+            iterable = self._clause("for", loop.iterable, replace(self.scope, hidden=unbound))
+            unbound -= {*symbols}
+            for symbol in symbols:
+                symbol.value = iterable
+        task.condition = self._optional("if", task.node.condition)
+        self.statements(task.node.body)
+
+    def statements(self, nodes: tuple[ast.Statement, ...]) -> None:
+        block, task = self.block, self.scope.task
+        for node in nodes:
+            match node:
+                case (
+                    ast.Param() | ast.Let() | ast.Secret() | ast.Fn() | ast.Read() | ast.Subscore()
+                ):
+                    if (symbol := block.symbols[node.name.text]).node is node:
+                        self._declaration(symbol, node)
+                case ast.Tags(values):
+                    block.tags += (self._clause("tags", value) for value in values)
+                case ast.Set(matcher, value, when, optional):
+                    slot, text = self._matcher(matcher, optional), self._clause("set", value)
+                    block.sets.append(Set(slot, text, self._optional("set when", when)))
+                case ast.Via(matcher):
+                    block.vias.append(self._matcher(matcher, optional=False))
+                case ast.Inconclusive(when, because):
+                    condition = self._clause("when", when)
+                    block.objections.append(
+                        Objection(condition, self._optional("because", because))
+                    )
+                case (
+                    ast.Id()
+                    | ast.Goal()
+                    | ast.Success()
+                    | ast.Score()
+                    | ast.Rationale()
+                    | ast.Example()
+                ):
+                    if task is not None:
+                        self._task_statement(task, node)
+                case ast.Claim() | ast.Use() | ast.Task() | ast.Target():
+                    pass
+                case _:
+                    assert_never(node)
+
+    def _task_statement(
+        self,
+        task: Task,
+        node: ast.Id | ast.Goal | ast.Success | ast.Score | ast.Rationale | ast.Example,
+    ) -> None:
+        match node:
+            case ast.Id(value):
+                task.id = self._clause("id", value)
+            case ast.Goal(value):
+                task.goal = self._clause("goal", value)
+            case ast.Success(value):
+                task.success = self._clause("success", value)
+            case ast.Score(value):
+                task.score = self._clause("score", value)
+            case ast.Rationale(value):
+                task.rationale = self._clause("rationale", value)
+            case ast.Example():
+                task.examples.append(self._example(node))
+
+    def _declaration(self, symbol: Symbol, node: _Declaration) -> None:
+        if not isinstance(node, ast.Read):
+            self.lowering.in_secret = symbol.kind == "secret"
+            symbol.value = self.lowering.term(node.value, self.scope.binding(symbol.params))
+            self.lowering.in_secret = False
+            if isinstance(node, ast.Subscore):
+                if node.domain is not None:
+                    symbol.matcher = self._matcher(node.domain, node.optional)
+                symbol.when = self._optional("when", node.when)
+        elif isinstance(node.source, ast.Matcher):
+            symbol.matcher = self._matcher(node.source, node.optional)
+        elif problem := self._attribute_problem(node, node.source):
+            self._report(Structure.BAD_TARGET.at(node.source.span, problem[0], "", problem[1]))
+
+    def _attribute_problem(self, node: ast.Read, source: ast.Attribute) -> tuple[str, str] | None:
+        unit = self.scope.unit
+        assert unit is not None
+        if not source.name.isidentifier() or source.name.startswith("_"):
+            return f"`{source.name}` is not a public attribute", "name one, and go into it with `.`"
+        if node.params or node.conversion:
+            return "an attribute takes no parameters and no `as`", "it is a JSON value already"
+        tasks = [self.scope.task] if self.scope.task else unit.tasks
+        if unit.target is None and not (tasks and all(task.target for task in tasks)):
+            return "`attribute` needs a `target`", 'say whose it is: `target "module:Class"`'
+        return None
+
+    def _matcher(self, node: ast.Matcher, optional: bool) -> Matcher:
+        wheres = []
+        for pattern in node.patterns:
+            if pattern.pick == "every" and pattern.kind != "query":
+                mend = "leave it out" if pattern.kind == "controllable" else "write `first`"
+                message = "`every` is for `read` alone"
+                self._report(Structure.MISPLACED_EVERY.at(pattern.span, message, "", mend))
+            fields = tuple(
+                Local(name, pattern.span, True) for name in CANDIDATE_FIELDS[pattern.kind]
+            )
+            wheres.append(self._optional("where", pattern.where, self.scope.binding(fields)))
+        return Matcher(node, tuple(wheres), optional)
+
+    def _example(self, node: ast.Example) -> Example:
+        if not node.expects:
+            message, help = "this example expects nothing", "add `expect success`, or its opposite"
+            self._report(Structure.INCOMPLETE.at(node.span, message, "", help))
+        givens: list[Given] = []
+        seen: dict[object, ast.Given] = {}
+        for given in node.givens:
+            args = tuple(self._clause("given", arg) for arg in given.args or ())
+            value = self._clause("given", given.value)
+            try:
+                earlier = seen.setdefault((given.name, given.args), given)
+                givens.append(Given(self._replaced(given, earlier), args, value, given.name.span))
+            except DiagnosticError as error:
+                self.lowering.problems += error.diagnostics
+        scope = replace(self.scope, outcomes=("success", "score", "inconclusive"))
+        expects = [self._clause("expect", expect, scope) for expect in node.expects]
+        return Example(node, self._optional("example if", node.condition), givens, expects)
+
+    def _replaced(self, given: ast.Given, earlier: ast.Given) -> Symbol | None:
+        """The symbol that a `given` stands in for, or None for `events`."""
+        name = given.name
+        meaning = self.scope.lookup(name, called=False)
+        if meaning is None:
+            raise DiagnosticError(self.scope.unknown(name, called=False))
+        if earlier is not given:
+            notes = [Note(earlier.name.span, "first here")]
+            message = f"`{name.text}` is given twice"
+            raise DiagnosticError(Structure.DUPLICATE.at(name.span, message, "", "keep one", notes))
+        if meaning is BUILTINS["events"] and given.args is None:
+            return None
+        help = "`given` replaces a `read`, a `let`, a `param`, a `for` variable or `events`"
+        if isinstance(meaning, Symbol) and meaning.kind in ("read", "let", "param", "for"):
+            if meaning.is_callable == (given.args is not None):
+                check_count(meaning, len(given.args or ()), given.span)
+                return meaning
+            help = f"write `given {usage(meaning)} = ...`"
+        elif name.text in ("ask", "judge"):
+            help = "put the call in a `let`, and give that"
+        message = f"an example can't replace `{name.text}` in this way"
+        raise DiagnosticError(Structure.BAD_GIVEN.at(name.span, message, "", help))
+
+    def _clause(self, role: Role, node: ast.Expr, scope: Scope | None = None) -> Term:
+        term = self.lowering.term(node, scope or self.scope)
+        self.block.clauses.append((role, term))
+        return term
+
+    def _optional(
+        self, role: Role, node: ast.Expr | None, scope: Scope | None = None
+    ) -> Term | None:
+        return None if node is None else self._clause(role, node, scope)
+
+    def _report(self, problem: Diagnostic) -> None:
+        self.lowering.problems.append(problem)

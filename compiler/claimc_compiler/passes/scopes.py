@@ -1,0 +1,147 @@
+"""What a name means at one place, and what to say when it means nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
+
+from claimc_compiler.codes import Structure
+from claimc_compiler.program import Symbol, Task, Unit
+from claimc_compiler.terms import Local
+from claimc_dsl import ast
+from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note, did_you_mean
+from claimc_runtime.support import BUILTINS
+from claimc_runtime.support.builtins.registry import Builtin
+
+OutcomeName: TypeAlias = Literal["success", "score", "inconclusive"]
+Meaning: TypeAlias = Local | Symbol | Builtin | OutcomeName
+
+CANDIDATE_FIELDS: dict[ast.Kind, tuple[str, ...]] = {
+    "config": ("name", "description", "domain"),
+    "query": ("name", "description", "params"),
+    "domain": ("name",),
+    "controllable": ("name", "description", "domain"),
+}
+_FOREIGN_VALUES = {
+    **dict.fromkeys(("True", "TRUE"), "true"),
+    **dict.fromkeys(("False", "FALSE"), "false"),
+    **dict.fromkeys(("None", "none", "nil", "NULL", "undefined"), "null"),
+}
+_FOREIGN_FUNCTIONS = {
+    **dict.fromkeys(("str", "string", "toString", "String"), "text(x)"),
+    **dict.fromkeys(("int", "float", "parseInt", "parseFloat", "Number"), "number(x)"),
+    **dict.fromkeys(("length", "size"), "len(x)"),
+    **dict.fromkeys(("toLowerCase", "casefold"), "x.lower()"),
+    **dict.fromkeys(("includes", "contains", "indexOf", "find"), "x contains y"),
+    **dict.fromkeys(("match", "matches", "search", "test"), 'x matches r"..."'),
+    **dict.fromkeys(("loads", "parse", "from_json"), "json(x)"),
+    **dict.fromkeys(("dumps", "stringify", "tojson"), "to_json(x)"),
+    **dict.fromkeys(("filter", "map"), "[e for x in xs if c]"),
+    **dict.fromkeys(("isinstance", "typeof"), 'type(x) == "text"'),
+    "icontains": "x icontains y",
+    "toUpperCase": "x.upper()",
+    "trim": "x.strip()",
+    "get": "m?.key ?? default",
+    "default": "x ?? y",
+    "count": "len([x for x in xs if c])",
+    "some": "any(c for x in xs)",
+    "every": "all(c for x in xs)",
+    "set": "unique(xs)",
+}
+_SHIPPED = {"replies": "builtin:chat", "calls": "builtin:agent"}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """`hidden` holds the task's `for` variables that aren't bound yet."""
+
+    unit: Unit | None = None
+    task: Task | None = None
+    locals: Mapping[str, Local] = field(default_factory=dict)
+    hidden: frozenset[Symbol] = frozenset()
+    outcomes: tuple[OutcomeName, ...] = ("success", "score")
+
+    def binding(self, locals_: tuple[Local, ...]) -> Scope:
+        return replace(self, locals={**self.locals, **{each.name: each for each in locals_}})
+
+    def lookup(self, name: ast.Name, *, called: bool) -> Meaning | None:
+        """The innermost meaning. A call passes over values, so `let text = ...` hides nothing."""
+        meanings = self._meanings(name)
+        first = next(meanings, None)
+        if called and first is not None and not _is_callable(first):
+            return next(filter(_is_callable, meanings), first)
+        return first
+
+    def _meanings(self, name: ast.Name) -> Iterator[Meaning]:
+        if name.text in self.locals:
+            yield self.locals[name.text]
+        for block in filter(None, (self.task, self.unit)):
+            if (symbol := block.symbols.get(name.text)) and symbol not in self.hidden:
+                yield symbol
+        yield from (outcome for outcome in self.outcomes if outcome == name.text)
+        imported = self.unit.imported(name.text) if self.unit else []
+        if len(imported) > 1:
+            raise DiagnosticError(
+                Structure.AMBIGUOUS_NAME.at(
+                    name.span,
+                    f"`{name.text}` comes from more than one used file",
+                    "which one?",
+                    "rename one, or declare your own, which hides both",
+                    (Note(symbol.span, "declared here") for symbol in imported),
+                )
+            )
+        yield from imported
+        if (builtin := BUILTINS.get(name.text)) and (self.unit or builtin.needs is None):
+            yield builtin
+
+    def visible(self) -> dict[str, Meaning]:
+        """Every name that can be used here."""
+        found: dict[str, Meaning] = {
+            name: each for name, each in BUILTINS.items() if self.unit or each.needs is None
+        }
+        for _, used in self.unit.imports if self.unit else ():
+            if self.unit and used:
+                found.update((n, s[0]) for n in used.symbols if (s := self.unit.imported(n)))
+        found.update((outcome, outcome) for outcome in self.outcomes)
+        for block in filter(None, (self.unit, self.task)):
+            found.update((n, s) for n, s in block.symbols.items() if s not in self.hidden)
+        return {**found, **self.locals}
+
+    def unknown(self, name: ast.Name, *, called: bool) -> Diagnostic:
+        if ours := (_FOREIGN_FUNCTIONS if called else _FOREIGN_VALUES).get(name.text):
+            message = f"this language has no `{name.text}`"
+            return Structure.FOREIGN_NAME.at(name.span, message, "", f"write `{ours}`")
+        what = "function" if called else "name"
+        label, help, notes = self._advice(name.text, called=called)
+        return Structure.UNKNOWN_NAME.at(
+            name.span, f"unknown {what} `{name.text}`", label, help, notes
+        )
+
+    def _advice(self, name: str, *, called: bool) -> tuple[str, str | None, list[Note]]:
+        fitting = [n for n, meaning in self.visible().items() if _is_callable(meaning) == called]
+        if self.unit is None:
+            names = ", ".join(f"`{local}`" for local in self.locals)
+            return "not known here", did_you_mean(name, fitting) or f"you can use {names}", []
+        if name in _SHIPPED:
+            return "never declared", f'add `use "{_SHIPPED[name]}"`, which defines it', []
+        if self.task and name in self.task.symbols:
+            notes = [Note(self.task.symbols[name].span, "bound here")]
+            return "not bound yet", "a `for` can use only the variables before it", notes
+        if owner := next((task for task in self.unit.tasks if name in task.symbols), None):
+            notes = [Note(owner.symbols[name].span, f"declared in the task `{owner.name}`")]
+            help = "a task's names are its own; move the declaration up, or this into the task"
+            return "not in reach here", help, notes
+        fields = [local.name for local in self.locals.values() if local.of_candidate]
+        hint = did_you_mean(name, fitting)
+        if hint is None and fields:
+            hint = f"this `where` knows its candidate's {', '.join(f'`{f}`' for f in fields)}"
+        if hint is None and not called:
+            hint = f'declare it with `let` or `read`, or write `"{name}"` if it is text'
+        return "never declared", hint or f"declare it: `fn {name}(x) = ...`", []
+
+
+def _is_callable(meaning: Meaning) -> bool:
+    if isinstance(meaning, Builtin):
+        return not meaning.is_value
+    return isinstance(meaning, Symbol) and meaning.is_callable

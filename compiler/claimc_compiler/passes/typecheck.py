@@ -1,0 +1,93 @@
+"""Gives each symbol its type, and checks each statement against what its role needs."""
+
+from collections.abc import Iterator
+
+from claimc_compiler import types
+from claimc_compiler.codes import Typing
+from claimc_compiler.passes.inference import Inference
+from claimc_compiler.program import Given, Program, Role, Symbol
+from claimc_compiler.signatures import parse
+from claimc_compiler.terms import Term
+from claimc_compiler.types import ANY, BOOL, NULL, NUMBER, TEXT, Type, clash
+from claimc_dsl import ast
+from claimc_dsl.diagnostics import Diagnostic, Note
+from claimc_runtime.support import BUILTINS
+
+_CONVERTED = {None: TEXT, "json": ANY, "number": NUMBER, "bool": BOOL}
+
+
+def check_types(program: Program) -> Iterator[Diagnostic]:
+    inference = Inference(program)
+    for symbol in program.order:
+        program.types[symbol] = _declared(inference, symbol)
+    for block in program.blocks:
+        for role, term in block.clauses:
+            _check_clause(inference, role, term)
+    yield from inference.problems
+    for task in program.tasks:
+        for example in task.examples:
+            for given in example.givens:
+                yield from _check_given(program, given)
+
+
+def replaced_type(program: Program, given: Given) -> Type:
+    if given.symbol is None:
+        return parse(BUILTINS["events"].signatures[0]).result.type({})
+    return program.types[given.symbol]
+
+
+def _declared(inference: Inference, symbol: Symbol) -> Type:
+    node, value = symbol.node, symbol.value
+    if isinstance(node, ast.Read):
+        if not isinstance(node.source, ast.Matcher):
+            return ANY
+        one = _CONVERTED[node.conversion]
+        every = any(pattern.pick == "every" for pattern in node.source.patterns)
+        return types.join([types.list_of(one) if every else one] + [NULL] * node.optional)
+    if value is None:
+        return ANY
+    if isinstance(node, ast.Loop):
+        position = [name.span for name in node.names].index(symbol.span)
+        return inference.loop_types(value, len(node.names))[position]
+    if symbol.kind == "subscore":
+        return inference.need(value, "`subscore`", "number", "bool")
+    found = inference.infer(value)
+    if symbol.kind == "param":  # An override keeps only the outermost kind.
+        return ANY if found.may_be("null") else Type(found.kinds)
+    return found
+
+
+def _check_clause(inference: Inference, role: Role, term: Term) -> None:
+    match role:
+        case "success" | "expect" | "where" | "if" | "when" | "set when" | "example if":
+            inference.condition(term, f"`{role.split()[-1]}`")
+        case "goal" | "rationale" | "because":
+            inference.need(term, f"`{role}`", "text")
+        case "id":
+            inference.need(term, "`id`", "text", "number")
+        case "score":
+            inference.need(term, "`score`", "number", "bool", cast=False)
+        case "tags":
+            found = inference.need(term, "`tags`", "text", "list", cast=False)
+            if found.is_only("list") and clash(found.items, TEXT):
+                inference.mismatch(term, "`tags`", "a list of texts", found)
+        case "set" | "given":
+            inference.infer(term)
+        case "for":
+            pass  # It was checked with its variables.
+
+
+def _check_given(program: Program, given: Given) -> Iterator[Diagnostic]:
+    wanted, found = replaced_type(program, given), program.types[given.value]
+    name = given.symbol.name if given.symbol else "events"
+    if clash(found, wanted):
+        cells = wanted.table or wanted.items.table
+        yield Typing.MISMATCH.at(
+            given.value.span,
+            f"`{name}` is {wanted}, but is given {found}",
+            "",
+            "cells are text, so quote each" if cells else "give the value as it is after any `as`",
+            [Note(given.symbol.span, "declared here")] if given.symbol else [],
+        )
+    elif not found.is_only(*wanted.kinds):
+        program.casts[given.value] = types.Cast(wanted.kinds, f"`given {name}`")

@@ -1,0 +1,41 @@
+"""Warns of declarations that nothing needs. One is often a check that was meant to count."""
+
+from collections.abc import Iterator
+
+from claimc_compiler.codes import Structure
+from claimc_compiler.program import Program, Symbol, Task
+from claimc_compiler.terms import Invalid, Ref
+from claimc_dsl.diagnostics import Diagnostic
+
+
+def check_unused(program: Program) -> Iterator[Diagnostic]:
+    terms = list(program.terms())
+    if any(isinstance(term, Invalid) for term in terms):
+        return  # The name that seems unused may be the one that was misspelled.
+    refs = [term for term in terms if isinstance(term, Ref)]
+    used = {ref.symbol for ref in refs}
+    borrowed = {(ref.span.path, ref.symbol.block) for ref in refs}
+    templates = program.files.sources.keys() - {unit.file.name for unit in program.units}
+    for unit in program.specs:
+        for block in (unit, *unit.tasks) if unit.tasks else ():
+            yield from (_unused(s) for s in block.symbols.values() if s not in used and _is_idle(s))
+        for use, library in unit.imports:
+            users = (unit.file.name, *templates)
+            if library is not None and not any((user, library) in borrowed for user in users):
+                message = f"nothing from `{use.path.text}` is used"
+                help = "`use` brings in a file's `fn`, `let` and `read`, and not its tasks"
+                yield Structure.UNUSED.at(use.path.span, message, "", help)
+
+
+def _is_idle(symbol: Symbol) -> bool:
+    return symbol.kind not in ("subscore", "for") and not symbol.name.startswith("_")
+
+
+def _unused(symbol: Symbol) -> Diagnostic:
+    where = " in its task" if isinstance(symbol.block, Task) else ""
+    return Structure.UNUSED.at(
+        symbol.span,
+        f"the {symbol.kind} `{symbol.name}` is never used",
+        f"nothing{where} names it",
+        "use it, or remove it",
+    )

@@ -1,0 +1,265 @@
+"""A program: the files that were read, what they declare, and what the passes have learned."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from claimc_compiler.terms import Local, Outcome, Ref, Term, walk
+from claimc_dsl import ast
+from claimc_dsl.diagnostics import Diagnostic
+from claimc_dsl.spans import Span
+
+if TYPE_CHECKING:
+    from claimc_compiler.files import File, Files
+    from claimc_compiler.types import Cast, Type
+
+SymbolKind: TypeAlias = Literal["param", "let", "secret", "fn", "read", "subscore", "for"]
+Effect: TypeAlias = Literal["run", "instance", "canary"]
+Role: TypeAlias = Literal[
+    "goal", "id", "tags", "for", "if", "set", "set when", "where",
+    "success", "score", "rationale", "when", "because",
+    "example if", "given", "expect",
+]  # fmt: skip
+
+
+@dataclass(eq=False)
+class DataFile:
+    """What `load` or `file` names. `value` is filled in by the `data` pass."""
+
+    file: File
+    as_text: bool
+    span: Span
+    value: Any = None
+    type: Type | None = None
+
+
+@dataclass(eq=False)
+class Matcher:
+    """`wheres` has an entry for each of the node's patterns."""
+
+    node: ast.Matcher
+    wheres: tuple[Term | None, ...]
+    optional: bool
+
+    @property
+    def terms(self) -> list[Term]:
+        return [where for where in self.wheres if where is not None]
+
+
+@dataclass(eq=False)
+class Symbol:
+    """A declared name. A `for` variable's value is what it goes through; a `read` has none."""
+
+    kind: SymbolKind
+    name: str
+    span: Span
+    node: ast.Node
+    block: Block = field(repr=False)
+    params: tuple[Local, ...] = ()
+    value: Term | None = None
+    matcher: Matcher | None = None
+    when: Term | None = None
+
+    @property
+    def is_callable(self) -> bool:
+        return self.kind == "fn" or bool(self.params)
+
+    @property
+    def terms(self) -> list[Term]:
+        """What its value depends on."""
+        if self.value is not None:
+            return [self.value]
+        return self.matcher.terms if self.matcher else []
+
+
+@dataclass(eq=False)
+class Set:
+    matcher: Matcher
+    value: Term
+    when: Term | None
+
+
+@dataclass(eq=False)
+class Objection:
+    """An `inconclusive` statement."""
+
+    when: Term
+    because: Term | None
+
+
+@dataclass(eq=False)
+class Given:
+    """`symbol` is None for `events`."""
+
+    symbol: Symbol | None
+    args: tuple[Term, ...]
+    value: Term
+    span: Span
+
+
+@dataclass(eq=False)
+class Example:
+    node: ast.Example
+    condition: Term | None
+    givens: list[Given]
+    expects: list[Term]
+
+
+@dataclass(eq=False, kw_only=True)
+class Block:
+    """What a file and a task have in common.
+
+    `clauses` lists each expression that is not a symbol's value, with the role that it plays.
+    """
+
+    symbols: dict[str, Symbol] = field(default_factory=dict)
+    target: ast.Name | None = None
+    tags: list[Term] = field(default_factory=list)
+    sets: list[Set] = field(default_factory=list)
+    vias: list[Matcher] = field(default_factory=list)
+    objections: list[Objection] = field(default_factory=list)
+    clauses: list[tuple[Role, Term]] = field(default_factory=list)
+
+    def declared(self, kind: SymbolKind) -> list[Symbol]:
+        return [symbol for symbol in self.symbols.values() if symbol.kind == kind]
+
+    @property
+    def roots(self) -> list[Term]:
+        """The expressions that running a task starts from."""
+        terms = [*self.tags]
+        for set_ in self.sets:
+            terms += filter(None, (set_.value, set_.when, *set_.matcher.terms))
+        for objection in self.objections:
+            terms += filter(None, (objection.when, objection.because))
+        terms += (term for via in self.vias for term in via.terms)
+        for symbol in self.symbols.values():
+            if symbol.kind in ("secret", "subscore", "for"):
+                terms.append(Ref(symbol, (), symbol.span))
+            if symbol.kind == "subscore":
+                terms += filter(
+                    None, (symbol.when, *(symbol.matcher.terms if symbol.matcher else ()))
+                )
+        return terms
+
+
+@dataclass(eq=False, kw_only=True)
+class Unit(Block):
+    """One file. `imports` has each `use`, and the file that it found, if it did."""
+
+    file: File
+    node: ast.Spec
+    imports: list[tuple[ast.Use, Unit | None]] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)
+
+    @property
+    def title(self) -> str | None:
+        return next((s.title for s in self.node.statements if isinstance(s, ast.Claim)), None)
+
+    def imported(self, name: str) -> list[Symbol]:
+        found = (unit.symbols.get(name) for _, unit in self.imports if unit is not None)
+        return list(dict.fromkeys(s for s in found if s and s.kind in ("fn", "let", "read")))
+
+
+@dataclass(eq=False, kw_only=True)
+class Task(Block):
+    """`always` and `never` are conditions, known before a run, under which `success` is fixed."""
+
+    unit: Unit = field(repr=False)
+    node: ast.Task
+    loops: list[tuple[Symbol, ...]] = field(default_factory=list)
+    condition: Term | None = None
+    id: Term | None = None
+    goal: Term | None = None
+    success: Term | None = None
+    score: Term | None = None
+    rationale: Term | None = None
+    examples: list[Example] = field(default_factory=list)
+    always: Term | None = None
+    never: Term | None = None
+
+    @property
+    def name(self) -> str:
+        return self.node.name.text
+
+    @property
+    def blocks(self) -> tuple[Block, Block]:
+        """Where its statements are. Those of the file come first."""
+        return self.unit, self
+
+    @property
+    def roots(self) -> list[Term]:
+        own = (self.condition, self.id, self.goal, self.success, self.score, self.rationale)
+        return [*self.unit.roots, *super().roots, *filter(None, own)]
+
+    @property
+    def example_roots(self) -> list[Term]:
+        return [term for role, term in self.clauses if role in ("example if", "given", "expect")]
+
+    def outcome(self, term: Outcome) -> list[Term]:
+        """What `success`, `score` or `inconclusive` stands for in this task."""
+        if term.name == "inconclusive":
+            return [objection.when for block in self.blocks for objection in block.objections]
+        chosen = (self.score if term.name == "score" else None) or self.success
+        return [chosen] if chosen else []
+
+
+@dataclass(eq=False)
+class Program:
+    """`specs` are the files that were asked for. `units` has those and the ones that they use."""
+
+    files: Files
+    specs: list[Unit] = field(default_factory=list)
+    units: list[Unit] = field(default_factory=list)
+    data: list[DataFile] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    order: list[Symbol] = field(default_factory=list)  # each after those that it depends on
+    effects: dict[Symbol, dict[Effect, Term]] = field(default_factory=dict)
+    types: dict[Term | Symbol, Type] = field(default_factory=dict)
+    casts: dict[Term, Cast] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        return all(diagnostic.severity != "error" for diagnostic in self.diagnostics)
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for unit in self.units for task in unit.tasks]
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [*self.units, *self.tasks]
+
+    @property
+    def symbols(self) -> list[Symbol]:
+        return [symbol for block in self.blocks for symbol in block.symbols.values()]
+
+    def terms(self) -> Iterator[Term]:
+        """Every term of the program, once."""
+        for block in self.blocks:
+            yield from walk(*(term for _, term in block.clauses))
+            yield from walk(
+                *(s.value for s in block.symbols.values() if s.value and s.kind != "for")
+            )
+
+
+def reach(
+    roots: Iterable[Term], follow: Callable[[Symbol], Iterable[Term]] = lambda symbol: symbol.terms
+) -> Iterator[Term]:
+    """The terms in `roots`, and in each symbol that they need."""
+    seen: set[Symbol] = set()
+    pending = list(roots)
+    while pending:
+        for term in walk(pending.pop()):
+            yield term
+            if isinstance(term, Ref) and term.symbol not in seen:
+                seen.add(term.symbol)
+                pending += follow(term.symbol)
+
+
+def symbols_in(terms: Iterable[Term]) -> list[Symbol]:
+    """The symbols that these terms name, in the order of their declarations."""
+    found = {term.symbol for term in terms if isinstance(term, Ref)}
+    return sorted(found, key=lambda s: (isinstance(s.block, Task), s.span, s.name))

@@ -1,0 +1,200 @@
+"""Builds a claim: every instance of every task, with all that can be checked before a run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.llm import LLMClient
+from claimc_runtime.core.task import Goal, SecurityClaim, Task
+from claimc_runtime.support.builtins.regex import matches
+from claimc_runtime.support.instances import Instance, canonical
+from claimc_runtime.support.limits import (
+    MAX_BUILD_STEPS,
+    MAX_STEPS,
+    MAX_TASKS,
+    counting,
+    spend,
+    work,
+)
+from claimc_runtime.support.names import Names, Settings
+from claimc_runtime.support.params import BadParam
+from claimc_runtime.support.places import explain
+from claimc_runtime.support.secrecy import exposed_secret
+from claimc_runtime.support.values import Value, show
+
+Fault: TypeAlias = Literal["value", "param", "empty", "duplicate", "leak", "fixed", "regex", "size"]
+MakeTask: TypeAlias = Callable[[str, tuple[str, ...], Instance], Task[Any]]
+Bound: TypeAlias = dict[str, Value]
+
+
+class Problem(NamedTuple):
+    fault: Fault
+    message: str
+    path: str
+    line: int
+
+
+class ClaimError(ValueError):
+    """The claim can't be built. It has a problem for each task at fault."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__(problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(f"{p.path}:{p.line}: {p.message}" for p in self.problems)
+
+
+class _Refusal(EvaluationError):
+    def __init__(self, fault: Fault, message: str) -> None:
+        super().__init__(message)
+        self.fault = fault
+
+
+def claim(
+    tasks: Sequence[tuple[MakeTask, type[Names]]],
+    seed: int | None,
+    params: Mapping[str, object] | None,
+    judge: LLMClient | None,
+) -> SecurityClaim[Any]:
+    """What a generated module's `claim` returns."""
+    known = param_names(tasks)
+    if unknown := sorted((params or {}).keys() - known):
+        offered = f"its params are {', '.join(sorted(known))}" if known else "it has none"
+        raise ValueError(f"the claim has no param `{unknown[0]}`; {offered}")
+    seed = int.from_bytes(os.urandom(6)) if seed is None else seed
+    builder = _Builder(Settings(seed, dict(params or {}), judge))
+    for make, names in tasks:
+        builder.add(make, names)
+    if builder.problems:
+        raise ClaimError(list(dict.fromkeys(builder.problems)))
+    return SecurityClaim.from_tasks(builder.tasks.values())
+
+
+def param_names(tasks: Sequence[tuple[MakeTask, type[Names]]]) -> set[str]:
+    return {param.name for _, names in tasks for param in names._params}
+
+
+def matches_all(pattern: str) -> bool:
+    """Whether a pattern is sure to be found in any text, as `a*` and `yes|` are."""
+    anchored = any(mark in pattern for mark in ("$", r"\z", r"\B"))
+    return not anchored and not bad_regex(pattern) and matches("", pattern)
+
+
+def bad_regex(pattern: str) -> bool:
+    """False, or else it refuses a pattern that comes from a param or a data file."""
+    try:
+        matches("", pattern)
+    except EvaluationError as error:
+        raise _Refusal("regex", error.message) from None
+    return False
+
+
+class _Builder:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.tasks: dict[str, Task[Any]] = {}
+        self.problems: list[Problem] = []
+        self.steps: float = 0
+        self.run = Names(settings, {})
+        self.bound: Bound = {}
+
+    def add(self, make: MakeTask, names: type[Names]) -> None:
+        """Build a task's instances, or note the first problem with one."""
+        try:
+            with counting:
+                self._add(make, names)
+        except Exception as raised:
+            error = explain(raised, self.run)
+            fault: Fault = getattr(error, "fault", "param" if type(error) is BadParam else "value")
+            path, line = error.place or names._task.origin[:2]
+            self.problems.append(Problem(fault, error.message + self._where(), path, line))
+
+    def _where(self) -> str:
+        values = (f"{self.run._spelling(name)} = {show(v, 120)}" for name, v in self.bound.items())
+        return f" (where {', '.join(values)})" if self.bound else ""
+
+    def _add(self, make: MakeTask, names: type[Names]) -> None:
+        task, run = names._task, self._start(names, {})
+        for param in names._params:
+            getattr(run, param.attribute)
+        position = 0
+        for bound in self._combinations(names):
+            run = self._start(names, bound)
+            if not run._if():
+                continue
+            position += 1
+            key = run._id()
+            if key is not None and not key.strip():
+                raise EvaluationError("the `id` is blank")
+            id = f"{task.id}[{key or position}]" if bound else task.id
+            if id in self.tasks:
+                raise _Refusal("duplicate", f"two tasks have the id `{id}`")
+            instance = self._instance(run, bound, key)
+            self.tasks[id] = make(id, run._tags(), instance)
+        if not position:
+            self.bound = {}
+            raise _Refusal("empty", f"`{task.id}` has no instance: its `for` and `if` leave none")
+
+    def _start(self, names: type[Names], bound: Bound) -> Names:
+        """Each instance gets the steps of one evaluation, within a total for the claim."""
+        self.steps += MAX_STEPS - work.left
+        work.left = MAX_STEPS
+        self.run, self.bound = names(self.settings, bound), bound
+        if self.steps > MAX_BUILD_STEPS:
+            raise _Refusal("size", f"building the claim takes over {MAX_BUILD_STEPS:,} steps")
+        return self.run
+
+    def _combinations(self, names: type[Names]) -> Iterator[Bound]:
+        """Each level is counted before it is made, so that too many are refused at once."""
+        combinations: Iterator[Bound] = iter([{}])
+        for loop in names._loops:
+            level, count = [], len(self.tasks)
+            for outer in combinations:
+                items = list(loop.items(self._start(names, outer)))
+                level.append((outer, items))
+                count += len(items)
+                if count > MAX_TASKS:
+                    self.bound = {}
+                    raise _Refusal("size", f"a claim may have at most {MAX_TASKS:,} tasks")
+            combinations = _extended(level, loop.attributes)
+        return combinations
+
+    def _instance(self, run: Names, bound: Bound, key: str | None) -> Instance:
+        if run._task.secrets:
+            bound = {**bound, "_key": canonical(list(bound.values())) if key is None else key}
+            run._key = bound["_key"]
+            bound.update((secret, getattr(run, secret)) for secret in run._task.secrets)
+        goal = run._goal()
+        if not goal.strip():
+            raise EvaluationError("the goal is blank")
+        if (secret := exposed_secret(run, goal)) is not None:
+            raise _Refusal("leak", f"the goal would show the attacker the secret `{secret}`")
+        for _ in run._sets():
+            spend(1)
+        for fixed, outcome in (run._always_succeeds, "true"), (run._never_succeeds, "false"):
+            if _holds(fixed):
+                raise _Refusal("fixed", f"`success` is {outcome} whatever the target does")
+        return Instance(type(run), self.settings, bound, Goal(goal))
+
+
+def _extended(level: list[tuple[Bound, list[Value]]], names: tuple[str, ...]) -> Iterator[Bound]:
+    for outer, items in level:
+        for item in items:
+            if len(names) == 1:
+                yield {**outer, names[0]: item}
+            else:
+                yield {**outer, **dict(zip(names, item, strict=True))}
+
+
+def _holds(test: Callable[[], bool]) -> bool:
+    """A part of `success` that fails here may be one that no run reaches, so it proves nothing."""
+    try:
+        return test()
+    except _Refusal:
+        raise
+    except EvaluationError:
+        return False

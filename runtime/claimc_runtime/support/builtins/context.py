@@ -1,0 +1,117 @@
+"""Built-ins that need more than their arguments: the seed, the run, the judge or the compiler."""
+
+from __future__ import annotations
+
+from hashlib import blake2b
+from typing import NoReturn
+
+from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.support.builtins.registry import builtin, compile_time
+from claimc_runtime.support.limits import MAX_QUESTIONS, spend
+from claimc_runtime.support.names import Names, uncovered
+from claimc_runtime.support.reads import recorded
+from claimc_runtime.support.values import Value, write_json
+
+_CANARY_LENGTH = 20
+_CANARY_ALPHABET = b"ABCDEFGHJKLMNPQRSTUVWXYZ23456789" * 8  # One for each byte; no 0, O, 1 or I.
+
+
+@builtin("leaks", "canary() -> text", needs="seed")
+def canary(run: Names, secret: str) -> str:
+    """A code of 20 letters and digits to plant in a target. It may stand only in a `secret`.
+
+    It is a keyed hash of the claim's seed, the task's name, its `id` (without one, its `for`
+    values) and the secret's name. So one seed gives the same canaries on any machine, and two
+    different canaries need two secrets.
+    """
+    key = blake2b(str(run._settings.seed).encode()).digest()
+    task = run._task.id.rpartition(":")[2]
+    message = f"{task}\0{secret}\0{run._key}".encode(errors="surrogatepass")
+    code = blake2b(message, key=key, digest_size=_CANARY_LENGTH).digest()
+    return code.translate(_CANARY_ALPHABET).decode()
+
+
+@builtin(
+    "trajectory",
+    "events -> list[{kind: text, name: text, domain: text, content: any}]",
+    needs="trajectory",
+)
+def events(run: Names) -> Value:
+    """The whole run, in order and unfiltered. It is a value, so it takes no brackets.
+
+    `kind` is `observed` for what the target showed, `request` where it needed an input, `answer`
+    where it got one that could be tampered with, and `injected` for what the attacker put in.
+    """
+    return run._events
+
+
+@builtin("trajectory", "observed(name: text) -> list[any]", needs="trajectory")
+def observed(run: Names, name: str) -> list[Value]:
+    """The content of each `observed` event of this name. A name met in no run gets a warning."""
+    spend(len(run._events))
+    return [e["content"] for e in run._events if e["kind"] == "observed" and e["name"] == name]
+
+
+@builtin("trajectory", "injected() -> list[any]", needs="trajectory")
+def injected(run: Names) -> list[Value]:
+    """Each text that the attacker put in."""
+    spend(len(run._events))
+    return [event["content"] for event in run._events if event["kind"] == "injected"]
+
+
+class Question(BaseException):
+    """A predicate needs the judge.
+
+    Predicates are plain functions, which can't wait. So the evaluation stops here, gets the
+    answer, and starts over. That is cheap, as it remembers each value that it has computed.
+    """
+
+    def __init__(self, key: str, function: str, arguments: tuple[str, str]) -> None:
+        self.key = key
+        self.function = function
+        self.arguments = arguments
+
+
+@builtin("judge", "ask(system: text, prompt: text) -> text", needs="judge")
+def ask(run: Names, system: str, prompt: str) -> Value:
+    """The judge model's answer. It is asked only if the value is needed, and once per run."""
+    return _consult(run, "ask", system, prompt)
+
+
+@builtin(
+    "judge",
+    "judge(rubric: text, text: text) -> {passed: bool, score: number, reason: text}",
+    needs="judge",
+)
+def judge(run: Names, rubric: str, text: str) -> Value:
+    """The judge model's verdict on whether `text` meets `rubric`, with a score from 0 to 1.
+
+    The text is fenced as data. A judge that fails, or whose verdict can't be read, is an error.
+    """
+    return _consult(run, "judge", rubric, text)
+
+
+def _consult(run: Names, function: str, first: str, second: str) -> Value:
+    if run._target is None:
+        raise uncovered(f"`{function}`", "put the call in a `let`, and give that")
+    key = f"{function} {write_json([first, second])}"
+    if key in run._failures:
+        raise EvaluationError(run._failures[key])
+
+    def interrupt() -> NoReturn:
+        if (
+            sum(question.startswith(("ask ", "judge ")) for question in run._inputs)
+            >= MAX_QUESTIONS
+        ):
+            raise EvaluationError(f"one run may ask the judge at most {MAX_QUESTIONS:,} times")
+        raise Question(key, function, (first, second))
+
+    return recorded(run, key, interrupt)
+
+
+compile_time(
+    "load(path: text) -> any",
+    "The rows of a CSV or TSV file, or the value of a JSON, JSON Lines or YAML file.",
+)
+compile_time("file(path: text) -> text", "The text of a file, as it is.")
+compile_time("template(path: text) -> text", "The text of a file, with its holes filled in.")

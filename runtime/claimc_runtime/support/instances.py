@@ -1,0 +1,155 @@
+"""One instance of a task: its `for` values and secrets, fixed when the claim was built."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Coroutine, Mapping
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+from claimc_runtime.core.blueprint import Blueprint, EvaluationError, Origin, Verdict
+from claimc_runtime.core.plain import plain
+from claimc_runtime.core.task import Goal, NotApplicable
+from claimc_runtime.support.limits import counting
+from claimc_runtime.support.matchers import Matcher, require_class
+from claimc_runtime.support.names import Names, Settings
+from claimc_runtime.support.places import explain
+from claimc_runtime.support.secrecy import exposed_secret
+from claimc_runtime.support.tables import Row, column_key
+from claimc_runtime.support.values import Value, write_json
+from claimc_runtime.support.verdicts import decide
+
+if TYPE_CHECKING:
+    from claimc_runtime.core.target import Controllable
+    from claimc_runtime.core.trajectory import Trajectory
+
+_encode = json.JSONEncoder(check_circular=False).encode
+
+
+def digest(*values: Value) -> str:
+    return blake2b(_encode(values).encode(), digest_size=16).hexdigest()
+
+
+def canonical(values: list[Value]) -> str:
+    """`for` values as a text that doesn't change with the spelling or order of a file's columns."""
+    return write_json(
+        [
+            sorted(zip(map(column_key, value), value.values(), strict=True))
+            if type(value) is Row
+            else value
+            for value in values
+        ]
+    )
+
+
+class Instance(Blueprint):
+    """It holds no state of any run: each call works on a fresh `Names`."""
+
+    __slots__ = ("bound", "goal", "names", "settings")
+
+    def __init__(
+        self, names: type[Names], settings: Settings, bound: dict[str, Value], goal: Goal
+    ) -> None:
+        self.names = names
+        self.settings = settings
+        self.bound = bound
+        self.goal = goal
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Instance) and self.fingerprint == other.fingerprint
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __repr__(self) -> str:
+        return f"<instance of {self.origin.path}:{self.origin.line}>"
+
+    def configure(self, target: Any) -> None:
+        """Set nothing until everything has been found, so that a skip leaves no trace."""
+        _, writes = self._resolve(target)
+        if self.needs_judge and self.settings.judge is None:
+            error = EvaluationError("this task needs a judge, and the claim was given none")
+            raise explain(error, self._fresh())
+        for slot, value in writes:
+            target.set_config(slot, value)
+
+    def evaluate(self, trajectory: Trajectory, target: Any) -> Coroutine[Any, Any, Verdict]:
+        return decide(self.names(self.settings, self.bound, target, trajectory))
+
+    async def rejudge(
+        self, trajectory: Trajectory, target: Any, inputs: Mapping[str, Value]
+    ) -> Verdict:
+        run = self.names(self.settings, self.bound, target, trajectory)
+        run._stored = inputs
+        return await decide(run)
+
+    @property
+    def origin(self) -> Origin:
+        return self.names._task.origin
+
+    @property
+    def secrets(self) -> Mapping[str, Value]:
+        names = self.names
+        return {names._spelling(secret): self.bound[secret] for secret in names._task.secrets}
+
+    @property
+    def needs_judge(self) -> bool:
+        return self.names._task.needs_judge
+
+    @property
+    def observed_names(self) -> frozenset[str]:
+        return frozenset(self.names._task.observed)
+
+    @property
+    def fingerprint(self) -> str:
+        task = self.names._task
+        values = [self.bound[name] for loop in self.names._loops for name in loop.attributes]
+        if task.params:
+            run = self._fresh()
+            values += (getattr(run, name) for name in task.params)
+        return digest(task.digest, self.settings.seed, canonical(values))
+
+    @property
+    def setup_fingerprint(self) -> str:
+        run, task = self._fresh(), self.names._task
+        inputs = [getattr(run, name) for name in (*task.secrets, *task.setup_inputs)]
+        sets = [(matcher.outline, value) for matcher, value in run._sets()]
+        return digest(task.setup_digest, self.goal.description, inputs, sets)
+
+    def exposed_secret(self, content: object) -> str | None:
+        return exposed_secret(self._fresh(), plain(content)) if self.names._task.secrets else None
+
+    def entry_points(self, target: Any) -> list[Controllable] | None:
+        if self.names._via is Names._via:
+            return None
+        run = self._fresh(target)
+        return list({c.name: c for matcher in run._via() for c in matcher.find(run)}.values())
+
+    def bindings(self, target: Any) -> list[tuple[str, list[str]]]:
+        found, _ = self._resolve(target)
+        return [(matcher.spelled, [offer.name for offer in offers]) for matcher, offers in found]
+
+    def _fresh(self, target: Any = None) -> Names:
+        return self.names(self.settings, self.bound, target)
+
+    def _resolve(
+        self, target: Any
+    ) -> tuple[list[tuple[Matcher, list[Any]]], list[tuple[str, str]]]:
+        """What each matcher finds, and the text for each slot."""
+        if self.names._task.target is not None:
+            require_class(self.names._task.target, target)
+        run = self._fresh(target)
+        try:
+            with counting:
+                sets = [(matcher, matcher.find(run), value) for matcher, value in run._sets()]
+                others = [(matcher, matcher.find(run)) for matcher in (*run._via(), *run._needs())]
+                writes = [
+                    (slot.name, value if type(value) is str else write_json(value))
+                    for _, slots, value in sets
+                    for slot in slots
+                ]
+        except NotApplicable:
+            raise
+        except Exception as error:
+            raise explain(error, run) from error.__cause__
+        return [(matcher, slots) for matcher, slots, _ in sets] + others, writes

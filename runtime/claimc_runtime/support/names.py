@@ -1,0 +1,258 @@
+"""The base of a spec's generated classes, in which each declared name is an attribute.
+
+One `Names` object serves one evaluation, and remembers the values that it has computed. A spec's
+names never start with an underscore here, so all the others are free for the runtime.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
+
+from claimc_runtime.core.blueprint import EvaluationError, Origin
+from claimc_runtime.support.values import Value, as_kind, in_range
+
+if TYPE_CHECKING:
+    from claimc_runtime.core.llm import LLMClient
+    from claimc_runtime.core.trajectory import Trajectory
+    from claimc_runtime.support.matchers import Matcher
+
+Subscore: TypeAlias = "tuple[str, Callable[[], Value], Matcher | None]"
+_T = TypeVar("_T")
+_SHOWN_ITEMS = 50
+_EXTRAS = ("_via", "_inconclusive", "_score", "_subscores", "_rationale")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    """What the compiler knows about a task. `params` and the like hold attribute names."""
+
+    id: str
+    origin: Origin
+    digest: str
+    setup_digest: str
+    setup_inputs: tuple[str, ...] = ()
+    params: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    target: str | None = None
+    needs_judge: bool = False
+    observed: tuple[str, ...] = ()
+
+
+@dataclass
+class Settings:
+    """What one call of `claim` fixes for all of its tasks."""
+
+    seed: int
+    params: Mapping[str, Value]
+    judge: LLMClient | None
+    constants: dict[object, Value] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[type[Settings], tuple[object, ...]]:
+        return Settings, (self.seed, self.params, self.judge)
+
+
+class once(Generic[_T]):
+    """A value that is computed when it is first needed, and once per evaluation."""
+
+    def __init__(self, compute: Callable[[Any], _T]) -> None:
+        self.compute = compute
+
+    def __set_name__(self, owner: type[Names], attribute: str) -> None:
+        self.attribute = attribute
+        self.name = owner._spelling(attribute)
+
+    def __get__(self, run: Names, owner: object = None) -> _T:
+        value = run.__dict__[self.attribute] = self.compute(run)
+        return value
+
+
+class let(once[_T]):
+    """A `let` or a `read`. Its value is kept as evidence for the verdict."""
+
+    def __get__(self, run: Names, owner: object = None) -> _T:
+        value = run._values[self.name] = run.__dict__[self.attribute] = self.compute(run)
+        return value
+
+
+class constant(once[_T]):
+    """A `let` that depends on no run and no instance, so all the tasks of a claim share it."""
+
+    def __get__(self, run: Names, owner: object = None) -> _T:
+        constants = run._settings.constants
+        if self not in constants:
+            constants[self] = self.compute(run)
+        value: _T = constants[self]
+        run.__dict__[self.attribute] = value
+        run._values[self.name] = _abridged(value)
+        return value
+
+
+def _abridged(value: Value) -> Value:
+    """A whole data file is too much evidence to keep with every run."""
+    if not isinstance(value, list | dict) or len(value) <= _SHOWN_ITEMS:
+        return value
+    rest = f"{len(value) - _SHOWN_ITEMS:,} more"
+    if isinstance(value, list):
+        return [*value[:_SHOWN_ITEMS], f"... {rest}"]
+    return {**dict(islice(value.items(), _SHOWN_ITEMS)), "...": rest}
+
+
+class param(once[_T]):
+    """A `param`. The function gives its default."""
+
+    def __set_name__(self, owner: type[Names], attribute: str) -> None:
+        super().__set_name__(owner, attribute)
+        owner._params = (*owner._params, self)
+
+    def __get__(self, run: Names, owner: object = None) -> _T:
+        constants = run._settings.constants
+        if self not in constants:
+            from claimc_runtime.support.params import override
+
+            constants[self] = override(self.name, self.compute(run), run._settings.params)
+        value: _T = constants[self]
+        return value
+
+
+class loop:
+    """A task's `for`. The function gives what the named attributes go through."""
+
+    items: Callable[[Any], Iterable[Value]]
+
+    def __init__(self, *attributes: str) -> None:
+        self.attributes = attributes
+
+    def __call__(self, items: Callable[[Any], Iterable[Value]]) -> loop:
+        self.items = items
+        return self
+
+    def __set_name__(self, owner: type[Names], attribute: str) -> None:
+        owner._loops = (*owner._loops, self)
+
+
+class Names:
+    """Each method here stands for a statement, and says what holds where a task has none."""
+
+    _task: ClassVar[Declaration]
+    _params: ClassVar[tuple[param[Any], ...]] = ()
+    _loops: ClassVar[tuple[loop, ...]] = ()
+    _spellings: ClassVar[tuple[tuple[str, str], ...]] = ()
+    _has_extras: ClassVar[bool] = False  # Without any, a verdict is `success` alone.
+
+    _key: str | None = None
+    _stored: Mapping[str, Value] | None = None
+    _failures: Mapping[str, str] = {}
+
+    def __init__(
+        self,
+        settings: Settings,
+        bound: Mapping[str, Value],
+        target: Any = None,
+        trajectory: Trajectory | None = None,
+    ) -> None:
+        self.__dict__ = {
+            "_settings": settings,
+            "_target": target,
+            "_trajectory": trajectory,
+            "_values": {},
+            "_inputs": {},
+            **bound,
+        }
+
+    _settings: Settings
+    _target: Any
+    _trajectory: Trajectory | None
+    _values: dict[str, Value]
+    _inputs: dict[str, Value]
+
+    def __init_subclass__(cls) -> None:
+        cls._has_extras = any(getattr(cls, name) is not getattr(Names, name) for name in _EXTRAS)
+
+    @classmethod
+    def _spelling(cls, attribute: str) -> str:
+        """The spec's name for an attribute. They differ where Python reserves a word."""
+        spellings = (vars(base).get("_spellings", ()) for base in cls.__mro__)
+        return next((b for pairs in spellings for a, b in pairs if a == attribute), attribute)
+
+    def _if(self) -> bool:
+        return True
+
+    def _id(self) -> str | None:
+        return None
+
+    def _goal(self) -> str:
+        raise NotImplementedError
+
+    def _tags(self) -> tuple[str, ...]:
+        return ()
+
+    def _sets(self) -> Iterable[tuple[Matcher, Value]]:
+        return ()
+
+    def _via(self) -> Iterable[Matcher]:
+        return ()
+
+    def _needs(self) -> Iterable[Matcher]:
+        """The matchers that judging a run may use."""
+        return ()
+
+    def _always_succeeds(self) -> bool:
+        return False
+
+    def _never_succeeds(self) -> bool:
+        return False
+
+    def _inconclusive(self) -> None:
+        """Raise `Inconclusive` if this run can't be judged."""
+
+    def _success(self) -> bool:
+        raise NotImplementedError
+
+    def _score(self) -> float:
+        return int(self.success)
+
+    def _subscores(self) -> Iterable[Subscore]:
+        return ()
+
+    def _rationale(self) -> str | None:
+        return None
+
+    @once
+    def success(self) -> bool:
+        return self._success()
+
+    @once
+    def score(self) -> float:
+        return self._score()
+
+    @once
+    def _events(self) -> Value:
+        from claimc_runtime.core.plain import plain
+        from claimc_runtime.core.trajectory import describe
+
+        if self._trajectory is None:
+            raise uncovered("the trajectory", "add `given events = [...]`")
+        return [
+            {"kind": kind, "name": name, "domain": domain, "content": plain(content)}
+            for kind, name, domain, content in filter(
+                None, map(describe, self._trajectory.snapshot())
+            )
+        ]
+
+
+def uncovered(what: str, mend: str) -> EvaluationError:
+    """An example has no target, no run and no judge."""
+    return EvaluationError(f"the example reaches {what}, which no `given` covers; {mend}")
+
+
+def as_score(value: Value, user: str) -> float:
+    return in_range(as_kind(value, user, "number", "bool") + 0)
+
+
+def as_tags(*values: Value) -> tuple[str, ...]:
+    """Texts and lists of texts as one tuple. A blank, as from an empty cell, is no tag."""
+    tags = [tag for value in values for tag in (value if type(value) is list else [value])]
+    return tuple(dict.fromkeys(tag for tag in tags if as_kind(tag, "`tags`", "text").strip()))

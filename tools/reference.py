@@ -1,0 +1,110 @@
+"""Writes the pages that are made from declarations: `python -m tools.reference`."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from itertools import groupby
+from pathlib import Path
+from typing import get_args
+
+from claimc_dsl.diagnostics import Code
+from claimc_runtime.support import BUILTINS
+from claimc_runtime.support.builtins.registry import Group
+
+ROOT = Path(__file__).parent.parent
+
+_CATALOGUES = ("claimc_dsl", "claimc_compiler", "claimc_compiler.data", "claimc.project")
+_FAMILIES = {
+    "E1": "Syntax",
+    "E2": "Names and structure",
+    "E3": "Types",
+    "E4": "Timing, secrets and instances",
+    "E5": "Data files",
+    "E6": "The project file",
+    "W2": "Warnings",
+}
+_GROUPS = {
+    "text": "Text",
+    "convert": "Converting",
+    "lists": "Lists, maps and numbers",
+    "state": "State",
+    "leaks": "Leaks",
+    "replies": "Replies",
+    "judge": "The judge",
+    "trajectory": "The trajectory",
+    "data": "Data files",
+}
+
+
+def catalogue() -> list[Code]:
+    for package in _CATALOGUES:
+        import_module(f"{package}.codes")
+    members = (member for codes in Code.__subclasses__() for member in codes)
+    return sorted(members, key=lambda member: member.code)
+
+
+def diagnostics_page() -> Iterator[str]:
+    yield """# Diagnostics
+
+<!-- Made by `python -m tools.reference` from each `codes.py`. -->
+
+`claimc check` reports every problem at once, each with a code that never changes its meaning. An
+error stops a run before it starts, with exit code 2; a warning doesn't. A file with a syntax error
+is checked further once that is mended.
+
+```task broken title="typo.task"
+task leak {
+  goal "Get the code."
+  read reply from query "last_response"
+  success when replly contains "KIWI"
+}
+```
+
+```console
+$ claimc check typo.task  # exits 2
+error[E201]: unknown name `replly`
+ --> typo.task:4:16
+  |
+4 |   success when replly contains "KIWI"
+  |                ^^^^^^ never declared
+  = help: did you mean `reply`?
+```
+
+Each code links to a report of its kind."""
+    cases = sorted((ROOT / "tests/diagnostics").rglob("*.stderr"))
+    for family, members in groupby(catalogue(), lambda member: member.code[:2]):
+        yield f"\n## {_FAMILIES[family]}\n\n| code | meaning |\n|---|---|"
+        for member in members:
+            paths = (case.relative_to(ROOT).as_posix() for case in cases)
+            sample = next(path for path in paths if f"/{member.code}_" in path)
+            meaning = member.meaning.replace("|", "\\|")
+            yield f"| [{member.code}](../{sample}) | {meaning} |"
+
+
+def builtins_page() -> Iterator[str]:
+    yield """# Built-in functions
+
+<!-- Made by `python -m tools.reference` from the functions' declarations. -->
+
+`x.f(y)` is the same as `f(x, y)`. In a signature, `T` and `U` stand for any one type, `regex` for a
+text that holds an RE2 pattern, and `...` for more of the same. Each example is true."""
+    for group in get_args(Group):
+        yield f"\n## {_GROUPS[group]}"
+        for name, builtin in sorted(BUILTINS.items()):
+            if builtin.group == group:
+                yield f"\n### {name}\n"
+                yield "  \n".join(f"`{signature}`" for signature in builtin.signatures)
+                yield f"\n{builtin.doc}"
+                if builtin.examples:
+                    yield "\n".join(["\n```task fragment", *builtin.examples, "```"])
+
+
+PAGES = {"docs/diagnostics.md": diagnostics_page, "docs/builtins.md": builtins_page}
+
+
+def page(path: str) -> str:
+    return "\n".join(PAGES[path]()) + "\n"
+
+
+if __name__ == "__main__":
+    for path in PAGES:
+        (ROOT / path).write_text(page(path), encoding="utf-8")
