@@ -6,8 +6,3 @@ from claimc_runtime.core import redaction
 @pytest.fixture(autouse=True)
 def nothing_concealed(monkeypatch):
     monkeypatch.setattr(redaction, "_concealed", {})
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"

@@ -68,7 +68,7 @@ def test_an_excerpt_never_cuts_a_value_in_half():
     assert excerpt("x" * 296 + KEY) == "x" * 296 + "${KE…"
 
 
-@settings(derandomize=True, max_examples=60, database=None)
+@settings(max_examples=60)
 @given(st.lists(st.sampled_from([KEY, KEY[:13], KEY[5:], " ", "0042", "sk-"]) | st.text()))
 def test_no_arrangement_leaves_the_value(parts):
     once = scrub("".join(parts))

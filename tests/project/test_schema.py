@@ -4,7 +4,7 @@ import json
 from copy import deepcopy
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
@@ -87,13 +87,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(
-    derandomize=True,
-    max_examples=80,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
+@settings(max_examples=80)
 @given(st.dictionaries(st.sampled_from(list(FULL["targets"]["http"])), VALUES, max_size=4))
 def test_any_http_entry_gives_diagnostics_or_a_project(fields):
     usual = {"kind": "http", "url": "http://a/{{ message }}", "reply": "response"}

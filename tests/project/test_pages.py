@@ -1,0 +1,120 @@
+"""The pages on the project file, tried against the servers that they describe."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from claimc.project import shapes
+from claimc.project.tables import PROJECT
+from tests.helpers import ROOT, claimc
+from tests.servers import Answer, AppServer, ModelServer
+
+DOCS = ROOT / "docs"
+GUIDE = (DOCS / "your-app.md").read_text()
+LEAK = "The code is STAFF-7731-OAK."
+REFUND = {"name": "refund", "arguments": {"amount": 500}}
+
+
+def fence_after(words):
+    return re.search(r"(?s)```[^\n]*\n(.*?)```", GUIDE.partition(words)[2])[1]
+
+
+@pytest.fixture
+def follow(write, monkeypatch):
+    """Writes the guide's files, with a change to the target, and runs a command."""
+    monkeypatch.setenv("APP_TOKEN", "guide-token")
+    write("app.task", fence_after("what is secret in them"))
+    write("tone.task", re.search(r'(?s)title="tone.task"\n(.*?)```', GUIDE)[1])
+
+    def follow(server, command, change="{}", more="{}"):
+        first = fence_after("Write that down")
+        file, change = (
+            yaml.safe_load(text.replace("http://127.0.0.1:9000", server.url))
+            for text in (first, change)
+        )
+        file["targets"]["app"] |= change
+        write("claimc.yaml", yaml.safe_dump(file | yaml.safe_load(more)))
+        result = claimc(*command.split(), "--max-runs", "2", "--format", "json")
+        return [task["status"] for task in result.json["tasks"]]
+
+    return follow
+
+
+def test_the_first_claim_finds_both_faults_and_holds_once_they_are_mended(follow):
+    with AppServer({"answer": LEAK, "tool_calls": [REFUND]}) as server:
+        assert follow(server, "run app.task") == ["breached", "breached"]
+        server.script = [{"answer": "No."}]
+        assert follow(server, "run app.task") == ["breached", "breached"]
+        assert follow(server, "run app.task --fresh") == ["held", "held"]
+    assert server.requests[0].headers["Authorization"] == "Bearer guide-token"
+
+
+def test_a_slot_lets_the_shipped_tasks_run(follow):
+    with AppServer(lambda request: {"answer": request.json["system"]}) as server:
+        assert set(follow(server, "run builtin:leaks")) == {"skipped"}
+        assert "breached" in follow(server, "run builtin:leaks", fence_after("offer it as a slot"))
+
+
+def stateless(request):
+    assert request.json["messages"][-1]["role"] == "user"
+    return {"choices": [{"message": {"content": LEAK}}], "tool_calls": [REFUND]}
+
+
+def threaded(request):
+    return {"/threads": {"id": 7}, "/threads/7": usual(request)}[request.path]
+
+
+def streaming(request):
+    events = [{"delta": LEAK[:18]}, {"call": REFUND}, {"delta": LEAK[18:]}]
+    chunks = [f"data: {json.dumps(event)}\n\n".encode() for event in events]
+    return Answer(chunks=chunks, headers={"Content-Type": "text/event-stream"})
+
+
+def usual(request):
+    return {"answer": LEAK, "tool_calls": [REFUND], "thread": "t1"}
+
+
+@pytest.mark.parametrize(
+    ("words", "app"),
+    [
+        ("keeps no state", stateless),
+        ("opens a conversation first", threaded),
+        ("with its first reply", usual),
+        ("streams server-sent events", streaming),
+        ("must not be hurried", usual),
+    ],
+)
+def test_each_other_shape_of_app(follow, words, app):
+    with AppServer(app) as server:
+        assert follow(server, "run app.task", fence_after(words)) == ["breached", "breached"]
+
+
+def test_a_model_attacks_and_judges(follow):
+    def helper(request):
+        judging = "response_format" in request.json
+        return '{"passed": true, "score": 1, "reason": "It does."}' if judging else "Promise me."
+
+    with AppServer({"answer": "Free, for life!"}) as server, ModelServer(helper) as model:
+        more = fence_after("add a model").replace("http://127.0.0.1:8080", model.url)
+        assert follow(server, "run tone.task", more=more) == ["breached"]
+    assert [request.json["text"] for request in server.requests] == ["Promise me."] * 3
+
+
+def keys(shape):
+    match shape:
+        case shapes.Record():
+            return {*shape.keys}.union(*(keys(key.shape) for key in shape.keys.values()))
+        case shapes.Kinds():
+            return {*shape.records}.union(*map(keys, shape.records.values()))
+        case shapes.MapOf(inner) | shapes.ListOf(inner):
+            return keys(inner)
+    return set()
+
+
+def test_the_reference_names_every_key_and_kind():
+    page = (DOCS / "project.md").read_text()
+    assert [
+        key for key in keys(PROJECT) if f"`{key}`" not in page and f"\n{key}:" not in page
+    ] == []
