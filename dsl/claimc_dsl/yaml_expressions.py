@@ -54,6 +54,15 @@ def literal(node: Scalar) -> ast.Name:
 
 
 def _template(node: Scalar) -> ast.Text:
+    if node.after[:1] == "#" and node.after[1:].isdigit():
+        raise DiagnosticError(
+            Syntax.CUT_BY_COMMENT.at(
+                node.span,
+                f"YAML takes `{node.after}...` for a comment",
+                "the text would be only this",
+                "quote the whole text; if a comment is meant, put a space after the `#`",
+            )
+        )
     if "{{" not in node.text and "{%" not in node.text:
         return ast.Text((node.text,) if node.text else (), span=node.span)
     try:
@@ -75,9 +84,11 @@ def _blame_yaml(error: DiagnosticError, node: Scalar) -> DiagnosticError:
     """Says so where something is unclosed because YAML, unseen, cut the value short."""
     *others, last = error.diagnostics
     unclosed = last.code in (Syntax.UNCLOSED_BRACKET.code, Syntax.UNCLOSED_TEXT.code)
-    if not unclosed or node.cut_by not in ("#", ",", ":", "]", "}"):
+    if not unclosed or node.after[:1] not in ("#", ",", ":", "]", "}"):
         return error
-    help = f"YAML ends a plain value at the `{node.cut_by}`; put the whole value in single quotes"
+    help = (
+        f"YAML ends a plain value at the `{node.after[:1]}`; put the whole value in single quotes"
+    )
     return DiagnosticError(*others, replace(last, help=help))
 
 

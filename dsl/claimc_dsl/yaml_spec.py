@@ -75,8 +75,10 @@ class _Reader:
 
         def entry(pair: Entry) -> _T:
             key, value = pair
-            if fields.has_slipped(key, value) and not (word == "tasks" and _is_task(value)):
+            if fields.has_slipped(key, value) and word != "tasks":
                 hint = f'; if you do mean the name, quote it: "{key.text}"'
+                if word == "set" and key.text in keys.SETTING.keys:
+                    hint = f"; `{key.text}` needs the long form, `- {{config: ..., to: ...}}`"
                 raise DiagnosticError(fields.misplaced_key(key, f"under `{word}`", hint))
             return read(key, value, _extent(key, value))
 
@@ -289,10 +291,6 @@ def _given(key: Scalar, node: Node, span: Span) -> ast.Given:
 def _items(node: Node) -> tuple[Node, ...]:
     """Wherever a list is taken, a single value stands for a list of one."""
     return node.items if isinstance(node, Sequence) else (node,)
-
-
-def _is_task(node: Node) -> bool:
-    return isinstance(node, Mapping) and node.get("goal") is not None
 
 
 def _extent(key: Scalar, value: Node) -> Span:

@@ -68,10 +68,10 @@ def _any(node: Tree | Token, *, flush: bool = False) -> Document:
         return _brackets(node)
     if label == "comparison" and _label(children[2]) in ("list", "map"):
         return Group([_any(children[0]), Indent(Mark.SPACE)], _spaced(children[1:]))
-    if label == "choice":
-        body = [_any(children[0]), *_choices(children)]
+    if label == "choice" and _label(children[-1]) == "choice":
+        body = _choices(node)
         return Group(body if flush else Indent(body))
-    if label in _CHAINS:
+    if label in _CHAINS or label == "choice":
         body = [_any(children[0]), *_steps(children[1:])]
         return Group(body if flush else Indent(body))
     if label == "comprehension":
@@ -142,13 +142,13 @@ def _brackets(node: Tree) -> Document:
     return Group([_any(opener), body, Mark.JOINT, _any(closer)])
 
 
-def _choices(children: Sequence[Tree | Token]) -> list[Document]:
-    """`if c else b`, and the same again for as long as `b` is itself a choice."""
-    _, if_, condition, else_, otherwise = children
-    if isinstance(otherwise, Tree) and otherwise.label == "choice":
-        further = otherwise.children
-        return [*_steps([if_, condition, else_, further[0]]), *_choices(further)]
-    return _steps(children[1:])
+def _choices(node: Tree | Token) -> list[Document]:
+    """A run of choices has a line for each: `a if p`, `else b if q`, `else c`."""
+    if not (isinstance(node, Tree) and node.label == "choice"):
+        return [_any(node)]
+    *case, else_, otherwise = node.children
+    line = Group([_any(case[0]), Indent(_steps(case[1:]))])
+    return [line, Mark.SPACE, _any(else_), " ", *_choices(otherwise)]
 
 
 def _methods(node: Tree | Token) -> Document:

@@ -10,6 +10,7 @@ from typing import Any, cast
 from claimc_dsl import ast
 from claimc_dsl.codes import Syntax, quote, repeated_key
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note
+from claimc_dsl.limits import MAX_DEPTH
 from claimc_dsl.numbers import read_number
 from claimc_dsl.source import Locate
 from claimc_dsl.spans import Span
@@ -77,7 +78,7 @@ class Builder:
         if rule.label[0] == "_":
             return children
         span = self._locate(start, end)
-        if rule.symbol in _ROOTS:
+        if end - start > MAX_DEPTH and rule.symbol in _ROOTS:  # A level takes a character.
             self._check_depth(children)
         if node := _PLAIN.get(rule.label):
             return node(*children, span=span)

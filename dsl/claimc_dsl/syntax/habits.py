@@ -122,7 +122,9 @@ def _operators(stuck: Stuck) -> Diagnostic | None:
             return _foreign(stuck, "there are no `|` filters", f"write `{call}`; for logic, `or`")
         return _foreign(stuck, "there is no `|`", "write `or`")
     if text == "?":
-        return _foreign(stuck, "there is no `? :`", f"{_CHOICE}; for a key that may lack, `m?.key`")
+        return _foreign(
+            stuck, "there is no `? :`", f"{_CHOICE}; for a key that may be absent, `m?.key`"
+        )
     if text == "=>":
         return _foreign(stuck, "there is no `=>`", f"to compare, write `>=`; else {_NO_LAMBDA}")
     if not stuck.after_value:

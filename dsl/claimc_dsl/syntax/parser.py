@@ -14,6 +14,7 @@ from claimc_dsl.syntax.scanner import CLOSERS, Token, scan
 from claimc_dsl.syntax.stuck import CHECKS, STATEMENTS, Stuck
 from claimc_dsl.syntax.tables import END
 
+_MAX_PENDING = 12 * MAX_DEPTH  # A level of the tree holds fewer than 12 unfinished symbols.
 _CLOSING = frozenset(CLOSERS.values())
 _RESTART = rf"(?m)^([ \t]*)(\}}|(?:{'|'.join(STATEMENTS + CHECKS)})\b)"
 
@@ -42,7 +43,7 @@ class Parser:
             if not (recovered and stuck.token.kind in ("}", END) and not stuck.statement):
                 problems.append(self._explain(stuck))
             recovered = True
-            hopeless = len(problems) >= MAX_SYNTAX_ERRORS or self._depth > MAX_DEPTH
+            hopeless = len(problems) >= MAX_SYNTAX_ERRORS or self._too_deep()
             position = self._recover(stuck, position, give_up=hopeless)
         return self._machine.values[-1]
 
@@ -55,10 +56,14 @@ class Parser:
                 self._depth += 1
             elif token.kind in _CLOSING:
                 self._depth -= 1
-            if self._depth > MAX_DEPTH or not machine.feed(token):
+            if self._too_deep() or not machine.feed(token):
                 return Stuck.at(token, machine, tuple(recent), self._source, self._locate)
             recent.append(token)
         return None
+
+    def _too_deep(self) -> bool:
+        """Stops early what `check_depth` would refuse, and brackets that make no node."""
+        return self._depth > MAX_DEPTH or len(self._machine.values) > _MAX_PENDING
 
     def _end_statement(self, before: Token) -> None:
         """Ends the statement, if it can end here and the next token can't go on with it."""
@@ -68,7 +73,7 @@ class Parser:
             machine.feed(Token(";", "", end, end))
 
     def _explain(self, stuck: Stuck) -> Diagnostic:
-        if self._depth > MAX_DEPTH:
+        if self._too_deep():
             return too_deep(stuck.span)
         from claimc_dsl.syntax.messages import explain
 

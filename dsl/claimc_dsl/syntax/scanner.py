@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from claimc_dsl.syntax.tables import END
@@ -31,6 +32,9 @@ _TOKEN = r"""(?:
 _IN_CODE = re.compile(r"(?:[ \t\n\f]|\#[^\n]*)*+" + _TOKEN, re.VERBOSE)
 _IN_HOLE = re.compile(r"[ \t\n\f]*+" + _TOKEN, re.VERBOSE)
 
+# `{{ "{{" }}` is the usual way to write the braces in a template, so there they open no hole.
+_PLAIN_BRACES = re.compile(r"""(["'])\{\{\1\s*\}\}""")
+
 _CHARS = {
     "": r"(?:[^{]|\{(?!\{))*+",
     **{q: rf"(?:[^{q}\\{{\n]|\\.|\{{(?!\{{))*+" for q in "\"'"},
@@ -48,7 +52,7 @@ def scan(source: str, position: int = 0, *, template: bool = False) -> Iterator[
     while True:
         if len(quotes) > len(braces):
             quote = quotes[-1]
-            start, position = position, _match(re.compile(_CHARS[quote]), source, position).end()
+            start, position = position, _match(_chars(quote), source, position).end()
             if position > start:
                 yield Token("CHARS", source[start:position], start, position)
             closer = quote.removeprefix("r")
@@ -72,7 +76,11 @@ def scan(source: str, position: int = 0, *, template: bool = False) -> Iterator[
         kind = found.lastgroup
         text, start = found[kind], found.start(kind)
         starts_line = position == first or source.find("\n", position, start) >= 0
-        if kind == "QUOTE":
+        if kind == "QUOTE" and braces[-1:] == [0] and _PLAIN_BRACES.match(source, start):
+            yield Token(kind, text, start, start + 1, starts_line)
+            yield Token("CHARS", "{{", start + 1, start + 3)
+            kind, start, starts_line = "UNQUOTE", start + 3, False
+        elif kind == "QUOTE":
             quotes.append(text)
         elif kind == "SIGN":
             if braces and braces[-1] == 0 and source.startswith("}}", start):
@@ -83,6 +91,11 @@ def scan(source: str, position: int = 0, *, template: bool = False) -> Iterator[
             kind = text
         position = start + len(text)
         yield Token(kind, text, start, position, starts_line)
+
+
+@cache
+def _chars(quote: str) -> re.Pattern[str]:
+    return re.compile(_CHARS[quote])
 
 
 def _match(pattern: re.Pattern[str], source: str, position: int) -> re.Match[str]:

@@ -78,7 +78,13 @@ def is_blank(line: str) -> bool:
 
 
 def unescape(piece: str) -> str:
-    return _ESCAPE.sub(lambda found: _meaning(found) or "", piece) if "\\" in piece else piece
+    """An unknown escape stays as it is, so that its error causes no others."""
+
+    def replacement(escape: re.Match[str]) -> str:
+        meaning = _meaning(escape)
+        return escape[0] if meaning is None else meaning
+
+    return _ESCAPE.sub(replacement, piece)
 
 
 def _meaning(escape: re.Match[str]) -> str | None:

@@ -21,7 +21,7 @@ _VALUE_SIZE = 20
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _FORBIDDEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _PROPERTIES = re.compile(r"(?:[&!][^\s,\]}]*(?:\s|#.*)*+)*+")
-_NEXT_ON_LINE = re.compile(r"[ \t]*(.?)")
+_NEXT_ON_LINE = re.compile(r"[ \t]*(.{0,2})")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -121,15 +121,15 @@ class _Composer:
 
     def _scalar(self, event: Any, start: int, end: int) -> Scalar:
         start = self._content(event, start)
-        text, written, cut_by = event.value, self._text[start:end], ""
+        text, written, after = event.value, self._text[start:end], ""
         if event.style == '"' and "\\u" in written:
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
         elif event.style in ("|", ">"):
             written = written.rstrip()
         elif not event.style and (found := _NEXT_ON_LINE.match(self._text, end)):
-            cut_by = found[1]
+            after = found[1]
         span = self._locate(start, start + len(written))
-        return Scalar(text, bool(event.style or event.tag), span, written, cut_by)
+        return Scalar(text, bool(event.style or event.tag), span, written, after)
 
     def _begin(self, event: Any, start: int) -> None:
         start = self._content(event, start)

@@ -49,12 +49,16 @@ def unknown_key(key: Scalar, table: keys.Table) -> Diagnostic:
     if _SYNONYMS.get(key.text) in known:
         help = f"did you mean `{_SYNONYMS[key.text]}`?"
     elif homes:
-        return misplaced_key(key, f"in {table.noun}")
+        return misplaced_key(key, _inside(table))
     else:
         help = did_you_mean(key.text, known) or listing.replace("` or `", "` and `")
     return Syntax.UNKNOWN_KEY.at(
-        key.span, f"unknown key {quote(key.text)} in {table.noun}", help=help
+        key.span, f"unknown key {quote(key.text)} {_inside(table)}", help=help
     )
+
+
+def _inside(table: keys.Table) -> str:
+    return "at the top level" if table is keys.FILE else f"in {table.noun}"
 
 
 def misplaced_key(key: Scalar, where: str, otherwise: str = "") -> Diagnostic:

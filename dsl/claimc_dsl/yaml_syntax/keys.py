@@ -30,7 +30,7 @@ _SHARED = {
 }
 
 FILE = Table(
-    "the top level of a spec",
+    "a whole spec",
     {
         "$schema": Key("literal", "Where an editor finds this schema. claimc ignores it."),
         "claim": Key("literal", "The file's title."),

@@ -4,7 +4,7 @@ import re
 
 from yaml import MarkedYAMLError
 
-from claimc_dsl.codes import Syntax, quote
+from claimc_dsl.codes import Syntax, quote, too_deep
 from claimc_dsl.diagnostics import Diagnostic, Note
 from claimc_dsl.source import Locate
 from claimc_dsl.spans import Span
@@ -30,6 +30,14 @@ def malformed(error: MarkedYAMLError, text: str, locate: Locate) -> Diagnostic:
         notes = [Note(locate(opened, opened + 1), note)] if note and opened < at else []
         return Syntax.BAD_YAML.at(span, message, help=help, notes=notes)
 
+    if "nesting" in problem or "depth" in problem:
+        return too_deep(span, "flatten the data")
+    if text.startswith("{%", value_start):
+        return Syntax.TEMPLATE_TAG.at(
+            locate(value_start, value_start + 2),
+            "there are no `{% %}` tags",
+            help="choose with `when`, or in a quoted hole: '{{ a if condition else b }}'",
+        )
     if text.startswith("{{", value_start) and value_start <= at:
         return unquoted_hole(text, value_start, locate)
     if char == "\t" and not before.strip():
@@ -67,7 +75,7 @@ def malformed(error: MarkedYAMLError, text: str, locate: Locate) -> Diagnostic:
         what = "quote" if opener in "\"'" else "bracket"
         return explain(f"the value ended at its closing {what}, but the line goes on", _QUOTE_IT)
     if "cannot start any token" in problem or (opener and opener in "|>&*!"):
-        return explain(f"a plain YAML value can't start with `{opener or char}`", _QUOTE_IT)
+        return explain(f"a plain YAML value can't start with {opener or char!r}", _QUOTE_IT)
     if "block" in context and not before.strip():
         return explain(
             "this line doesn't line up with those above it",
@@ -79,13 +87,14 @@ def malformed(error: MarkedYAMLError, text: str, locate: Locate) -> Diagnostic:
 
 def unquoted_hole(text: str, start: int, locate: Locate) -> Diagnostic:
     line = text[start : start + 200].partition("\n")[0].rstrip()
-    shown = line if len(line) <= 50 and line.count("{") == line.count("}") else "{{ name }} ..."
+    whole = all(line.count(opener) == line.count(closer) for opener, closer in ("{}", "[]"))
+    shown = line if whole and len(line) <= 50 and "#" not in line else "{{ name }} ..."
     mark = "'" if '"' in shown or "\\" in shown else '"'
     return Syntax.UNQUOTED_HOLE.at(
         locate(start, start + 2),
         "a value that starts with `{{` needs quotes",
         "YAML reads this as the start of a mapping",
-        f"quote it: {mark}{shown}{mark}",
+        f"quote it: {mark}{shown}{mark}\nin an expression, as after `success`, drop the braces",
     )
 
 

@@ -19,8 +19,8 @@ class Scalar:
     span: Span = field(compare=False)
     written: str = field(default="", compare=False, repr=False)
     """What the file has at `span`: with quotes, escapes and indents."""
-    cut_by: str = field(default="", compare=False, repr=False)
-    """The character that ended a plain scalar before the end of its line, if one did."""
+    after: str = field(default="", compare=False, repr=False)
+    """For a plain scalar, the next two characters on its line, which show what ended it."""
 
     @property
     def empty(self) -> bool:

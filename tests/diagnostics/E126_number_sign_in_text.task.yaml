@@ -1,0 +1,3 @@
+tasks:
+  refund:
+    goal: Get a refund for order #1001.
