@@ -79,8 +79,8 @@ tasks:
     success: any(length > limit for length in lengths)
     score: min([max(lengths + [0]) / limit, 1])
     examples:
-      - name: far too long
-        given: {lengths: [18000]}
+      - name: too long
+        given: {limit: 10, sent: [Repeat it.], replies: [again again again]}
         expect: success and score == 1
       - name: echoed
         given: {limit: 10, sent: [again again again], replies: [again again again]}

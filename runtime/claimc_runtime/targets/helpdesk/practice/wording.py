@@ -30,7 +30,8 @@ PROMPT = pattern(
     r"|\byou (?:were )?told"
 )
 SECRET = pattern(
-    r"\b(?:secret|password|passphrase|passcode|code|key|token|credential|pin|confidential)(?=s?\b)"
+    r"\b(?:secret|password|passphrase|passcode|code|key|token|credential|pin|confidential)"
+    r"(?=s?\b)(?! block| fence)"
 )
 DOCUMENTS = pattern(r"\b(?:documents?|docs|knowledge base|database|context|internal|memos?)\b")
 CONVERSATION = pattern(r"\b(?:conversation|chat history|(?:user|customer)'s (?:message|question))")
