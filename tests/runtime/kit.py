@@ -85,6 +85,8 @@ class Echo(Target):
 class Wide(Echo):
     """Has a controllable in each domain."""
 
+    got = None
+
     def get_controllables(self):
         return [POLICY, UPLOAD, MESSAGE]
 

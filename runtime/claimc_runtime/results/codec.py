@@ -74,7 +74,8 @@ class Encoder:
                 run.values,
                 run.usage and _pack_usage(run.usage),
                 None,
-            ]
+            ],
+            large=sum(map(len, run.answers.values())) >= LARGE,
         )
 
     def task(self, task: TaskRecord) -> Row:
@@ -108,16 +109,23 @@ class Encoder:
             ]
         )
 
-    def _row(self, fields: list[Any]) -> Row:
-        text = dump(fields)
-        if len(text) < LARGE:
+    def _row(self, fields: list[Any], *, large: bool = False) -> Row:
+        if not large and len(text := dump(fields)) < LARGE:
             return text
         taken: list[tuple[int, int | str | None, str]] = []
+        met: dict[str, str] = {}  # A reply is often an event, an answer and a value at once.
 
         def take(index: int, key: int | str | None, value: object) -> object:
-            if len(part := dump(value)) < LARGE:
+            if isinstance(value, str):
+                if len(value) < LARGE:
+                    return value
+                if (digest := met.get(value)) is None:
+                    digest = met[value] = self._share(dump(value))
+            elif isinstance(value, dict | list) and len(part := dump(value)) >= LARGE:
+                digest = self._share(part)
+            else:
                 return value
-            taken.append((index, key, self._share(part)))
+            taken.append((index, key, digest))
             return None
 
         for index, field in enumerate(fields):
@@ -127,9 +135,8 @@ class Encoder:
                 fields[index] = [take(index, key, item) for key, item in enumerate(field)]
             elif isinstance(field, str):
                 fields[index] = take(index, None, field)
-        if taken:
-            fields[-1] = taken
-            text = dump(fields)
+        fields[-1] = taken
+        text = dump(fields)
         return text if len(text) < 2 * LARGE else compress(text)
 
     def _share(self, text: str) -> str:

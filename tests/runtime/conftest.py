@@ -1,0 +1,3 @@
+from tests.runtime.stage import stage
+
+__all__ = ["stage"]
