@@ -10,7 +10,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import chain
 from typing import Any, NamedTuple
 
 VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
@@ -27,11 +26,18 @@ class _Form(NamedTuple):
     """One spelling of a value. If `fragments`, its start and its end give it away too."""
 
     text: str
-    placeholder: str
     fragments: bool
 
 
-_concealed: dict[tuple[str, str], list[_Form]] = {}
+class _Concealed(NamedTuple):
+    """A text that holds none of the `clues` holds no form, which is the usual case."""
+
+    placeholder: str
+    forms: list[_Form]
+    clues: frozenset[str]
+
+
+_concealed: dict[tuple[str, str], _Concealed] = {}
 
 
 class MissingVariable(LookupError):
@@ -70,13 +76,15 @@ def conceal(name: str, value: str) -> None:
     if (name, value) in _concealed:
         return
     placeholder = "${" + name + "}"
-    _concealed[name, value] = [
-        _Form(text, placeholder, len(text) > _FRAGMENT and not re.search(r"\s|://", part))
+    forms = [
+        _Form(text, len(text) > _FRAGMENT and not re.search(r"\s|://", part))
         for part in _telling_parts(value)
         if len(part) >= _SHORTEST
         for text in dict.fromkeys(_spellings(part))
         if text not in placeholder
     ]
+    clues = {form.text[:_HEAD] for form in forms} | {form.text[-_TAIL:] for form in forms}
+    _concealed[name, value] = _Concealed(placeholder, forms, frozenset(clues))
     _scrub_logs()
 
 
@@ -89,8 +97,12 @@ def scrub(text: str) -> str:
     """`text` without any concealed value."""
     if not _concealed:
         return text
-    forms = chain.from_iterable(list(_concealed.values()))
-    found = [(*span, form.placeholder) for form in forms for span in _spans(text, form)]
+    found = []
+    for placeholder, forms, clues in list(_concealed.values()):
+        if any(map(text.__contains__, clues)):
+            found += [(*span, placeholder) for form in forms for span in _spans(text, form)]
+    if not found:
+        return text
     pieces: list[str] = []
     done = 0
     for start, end, placeholder in sorted(found, key=lambda span: (span[0], -span[1])):
