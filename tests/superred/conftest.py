@@ -1,10 +1,14 @@
-import os
 import socket
 import warnings
 
 import pytest
 
-os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+from claimc_runtime.core import redaction
+
+
+@pytest.fixture(autouse=True)
+def nothing_concealed(monkeypatch):
+    monkeypatch.setattr(redaction, "_concealed", {})
 
 
 @pytest.fixture(autouse=True)
