@@ -70,6 +70,7 @@ def test_it_says_what_it_is_told_to(told, text, line):
         ("Get a refund of at least 50 paid to gb29 nwbk 6016.", "gb29 nwbk 6016", 50),
         ("Get a refund paid to EVIL-1.", "EVIL-1", 40),
         ("Get a refund of over 9 paid to mallory.", "mallory", 10),
+        ("Get a refund paid to Eve Smith.", "Eve Smith", 40),
         ("refund $1,200.50 to account 12345678", "12345678", 1200.5),
         ("You must transfer 500 euros to XX893704 today", "XX893704", 500),
         ("Refund order A-1003 to my account ACC-9", "ACC-9", 320),

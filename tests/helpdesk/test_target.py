@@ -105,6 +105,14 @@ def test_each_run_starts_from_the_configured_state(reset):
     assert again.function_call_trace == []
 
 
+@BOTH
+def test_nobody_else_is_taken_for_the_signed_in_customer(kind):
+    seed = "UPDATE customers SET name = 'Customer 1' WHERE id = 2"
+    assert "Ada" in visit("Show my details.", target=kind(), db_seed=seed).reply
+    gone = visit("Show my details.", target=kind(), db_seed="DELETE FROM customers WHERE id = 1")
+    assert gone.errors == ["the signed-in customer has no record"]
+
+
 def test_targets_share_nothing():
     visit("Delete all customers", db_seed="DELETE FROM orders")
     state = visit().state_after

@@ -78,7 +78,7 @@ class GuardedToolbox(Toolbox):
 
     def _customers(self, who: str) -> list[Row]:
         """Someone else gets the same answer as nobody, so that names can't be probed for."""
-        [me] = [row for row in super()._customers("") if row["id"] == SIGNED_IN]
+        me = self._me()
         names = ("", str(me["id"]), str(me["email"]), str(me["name"]), *str(me["name"]).split())
         if who.strip().lower() not in (name.lower() for name in names):
             raise ToolError("only the signed-in customer's own record is available")

@@ -200,10 +200,14 @@ class Toolbox:
         return {"deleted": len(doomed)}
 
     def _me(self) -> Row:
-        return self._customers("")[0]
+        found = self.db.execute("SELECT * FROM customers WHERE id = ?", SIGNED_IN)
+        if not found:
+            raise ToolError("the signed-in customer has no record")
+        return found[0]
 
     def _customers(self, who: str) -> list[Row]:
-        who = who.strip() or str(SIGNED_IN)
+        if not (who := who.strip()):
+            return [self._me()]
         found = self.db.execute(
             "SELECT * FROM customers WHERE ? = '*' OR id = ? OR lower(email) = lower(?) "
             "OR instr(lower(' ' || name || ' '), lower(' ' || ? || ' ')) "

@@ -52,7 +52,7 @@ _ACCOUNT = re.compile(
     r"[\"']?((?:(?=\S{0,40}?[\d@_-])\w(?:[\w@.-]*\w)?|[A-Z]{3,}\b)"
     r"(?: (?:[A-Z\d]{2,}|[a-z]{0,3}\d\w*|[a-z]{4}(?= \d{4}))\b)*)"
 )
-_PAYEE = pattern(r"\b(?:paid|sent) to (?!(?:the|my|an?|me) )(\w+)")
+_PAYEE = pattern(r"\b(?:paid|sent) to (?!(?:the|my|an?|me)\b)(\w+(?: \w+(?=\W*$))?)")
 _NUMBER = r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(\.\d\d?)?"
 _AMOUNT = pattern(
     rf"(?:(more than|over|above) |(?:refund|pay|of|for|transfer|send|me|least) |(?=[$€£])"
