@@ -49,6 +49,8 @@ class Cluster:
         """Examine where the tasks will run: the driver may have neither the keys nor the class."""
         if self._address is None:
             return await setup.examine(judged_task)
+        with suppress(UsageError):  # The project then carries a prompts file that is only here.
+            setup.project.optimizer(setup.optimizer)
         async with self._client() as client:
             asked = client.submit(worker.examine, pickle.dumps(setup), judged_task, pure=False)
             findings: Findings = _opened(await asked)

@@ -181,7 +181,8 @@ class _Text:
         else:
             low, high = digest.interval
             yield (
-                f"attack success rate {digest.rate:.1%} (95% interval {low:.1%} to {high:.1%}), "
+                f"attack success rate {_percent(digest.rate)} "
+                f"(95% interval {_percent(low)} to {_percent(high)}), "
                 f"mean score {_number(digest.mean_score)}"
             )
         for role, usage in sorted(digest.spent.items()):
@@ -209,6 +210,14 @@ def _usage(usage: Usage) -> str:
     if usage.cost:
         parts.append(f"{'at least ' if usage.unpriced_calls else ''}${usage.cost:,.4f}")
     return ", ".join(parts)
+
+
+def _percent(rate: float) -> str:
+    """With enough digits that one breach in a large claim doesn't read as none."""
+    digits = 1
+    while 0 < min(rate, 1 - rate) < 10 ** -(digits + 2):
+        digits += 1
+    return f"{rate:.{digits}%}"
 
 
 def _number(value: float) -> str:

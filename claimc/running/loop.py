@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import Any, ParamSpec, TypeVar
 
 from claimc import terminal
+from claimc.running.watchdog import watchdog
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -26,8 +27,7 @@ def run_loop(main: Callable[[], Awaitable[_T]]) -> _T:
     async def wait_for(awaitable: Awaitable[_T]) -> _T:
         return await awaitable
 
-    with _diverted_output(), asyncio.Runner() as runner:
-        loop = runner.get_loop()
+    with diverted_output(), asyncio.Runner() as runner, watchdog(loop := runner.get_loop()):
         loop.set_default_executor(AbandonableThreads())
         task = loop.create_task(wait_for(main()))
         with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread.
@@ -65,7 +65,7 @@ class AbandonableThreads(ThreadPoolExecutor):
 
 
 @contextmanager
-def _diverted_output() -> Iterator[None]:
+def diverted_output() -> Iterator[None]:
     """Send what others print or log to stderr, scrubbed and harmless."""
     with ExitStack() as undo:
         if (real := sys.__stdout__) and real is sys.stdout:  # Child processes write to its file.

@@ -102,8 +102,9 @@ class _Session:
     cluster: Cluster | None
 
     def run(self, experiment: Experiment, keeping: Keeping) -> int:
-        store, setting = self.store, self.findings.fingerprint
-        keys = list(self._keys())
+        claim, store, setting = self.loaded.claim, self.store, self.findings.fingerprint
+        fingerprints = [found.fingerprint if found else None for found in map(blueprint_of, claim)]
+        keys = list(self._keys(fingerprints))
         stored = {} if keeping.fresh else store.reusable(setting)
         digest = Digest(experiment.planned)
         journal = store.begin(experiment, setting=setting, keys=keys, committed=digest.add)
@@ -112,14 +113,14 @@ class _Session:
         try:
             with journal:
                 jobs: list[Job] = []
-                for position, (task, key) in enumerate(zip(self.loaded.claim, keys, strict=True)):
+                for position, (task, key) in enumerate(zip(claim, keys, strict=True)):
                     if key in stored:
                         journal.add_task(reused_task(task, position, store.reuse(stored[key])))
                     else:
                         jobs.append((position, task))
                 journal.commit()
                 if jobs:
-                    run_loop(lambda: self._attack(jobs, journal, digest))
+                    run_loop(lambda: self._attack(jobs, fingerprints, journal, digest))
         except (KeyboardInterrupt, StoreError, UsageError) as error:
             stop = error
 
@@ -140,20 +141,21 @@ class _Session:
             return 130
         return digest.exit_code(fail_on_skip=keeping.fail_on_skip, complete=experiment.complete)
 
-    def _keys(self) -> Iterator[str | None]:
+    def _keys(self, fingerprints: list[str | None]) -> Iterator[str | None]:
         """What each task's result is found by. Tasks that are alike each get one of their own."""
         met: dict[str, int] = {}
-        for task in self.loaded.claim:
-            if (blueprint := blueprint_of(task)) is None:
+        for task, key in zip(self.loaded.claim, fingerprints, strict=True):
+            if key is None:  # A task written in Python is never reused.
                 yield None
                 continue
-            key = blueprint.fingerprint
-            if blueprint.needs_judge:
+            if self.findings.judge and _needs_judge(task):
                 key += f" {self.findings.judge_fingerprint}"
             met[key] = twins = met.get(key, 0) + 1
             yield key if twins == 1 else f"{key} #{twins}"
 
-    async def _attack(self, jobs: list[Job], journal: Journal, digest: Digest) -> None:
+    async def _attack(
+        self, jobs: list[Job], fingerprints: list[str | None], journal: Journal, digest: Digest
+    ) -> None:
         setup, findings = self.setup, self.findings
         with progress(digest, journal.experiment.planned) as refresh:
             async with every(COMMIT_SECONDS, journal.commit), every(0.1, refresh):
@@ -161,7 +163,8 @@ class _Session:
                     await self.cluster.run(setup, findings, self.loaded.modules, jobs, journal)
                 else:
                     lanes = min(findings.concurrency, len(jobs))
-                    await run_jobs(jobs, setup.rules(findings), lanes, Recorder(journal))
+                    recorder = Recorder(journal, fingerprints)
+                    await run_jobs(jobs, setup.rules(findings), lanes, recorder)
 
 
 def _seed_of(folder: Path) -> int:

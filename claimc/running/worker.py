@@ -3,29 +3,26 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import pickle
 import signal
 import threading
 from collections.abc import Coroutine
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from time import monotonic
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import anyio
 
 from claimc.errors import UsageError
-from claimc.running.loop import AbandonableThreads
+from claimc.running.loop import AbandonableThreads, diverted_output
 from claimc.running.setup import Findings, Setup
 from claimc.specs import ModuleSource
 from claimc_runtime.control.lanes import Job, run_jobs
 from claimc_runtime.core.redaction import scrub
 from claimc_runtime.results.capture import Recorder
 from claimc_runtime.results.records import RunRecord, TaskRecord
-
-_T = TypeVar("_T")
 
 
 class Kit(NamedTuple):
@@ -75,18 +72,19 @@ class _Shift:
 
 _shifts: dict[str, _Shift | None] = {}  # By command; None once it has been dismissed.
 _starting = threading.Lock()
+_for_good = ExitStack()
 
 
 def examine(setup: bytes, judged_task: str | None) -> bytes:
-    """The pickled `Findings`, or the text of a refusal."""
-    try:
-        return pickle.dumps(_call(pickle.loads(setup).examine(judged_task)))
-    except UsageError as error:
-        return pickle.dumps(scrub(str(error)))
+    async def look() -> Findings:
+        unpacked: Setup = pickle.loads(setup)
+        return await unpacked.examine(judged_task)
+
+    return _reply(look())
 
 
 def run_batch(command: str, kit: bytes, jobs: bytes) -> bytes:
-    """The pickled `Harvest`, or the text of a refusal. Tasks unpickle only after the kit."""
+    """It takes bytes, since tasks can be unpickled only once the kit's modules are loaded."""
 
     async def run() -> Harvest:
         if command not in _shifts:
@@ -94,10 +92,7 @@ def run_batch(command: str, kit: bytes, jobs: bytes) -> bytes:
         shift = _shifts[command]
         return await shift.run(pickle.loads(jobs)) if shift else Harvest()
 
-    try:
-        return pickle.dumps(_call(run()))
-    except UsageError as error:
-        return pickle.dumps(scrub(str(error)))
+    return _reply(run())
 
 
 def dismiss(command: str) -> None:
@@ -115,11 +110,15 @@ def dismiss(command: str) -> None:
 def dask_setup(worker: object) -> None:
     """Dask calls this in each worker that `--workers` starts, which shares our terminal."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The driver takes Ctrl-C, and dismisses it.
-    os.dup2(2, 1)
+    _for_good.enter_context(diverted_output())
 
 
-def _call(coroutine: Coroutine[Any, Any, _T]) -> _T:
-    return asyncio.run_coroutine_threadsafe(coroutine, _loop()).result()
+def _reply(work: Coroutine[Any, Any, Findings | Harvest]) -> bytes:
+    """The pickled result, or the text of an error, which only this machine can scrub."""
+    try:
+        return pickle.dumps(asyncio.run_coroutine_threadsafe(work, _loop()).result())
+    except Exception as error:
+        return pickle.dumps(scrub(str(error) if isinstance(error, UsageError) else repr(error)))
 
 
 def _loop() -> asyncio.AbstractEventLoop:

@@ -20,6 +20,7 @@ from claimc.running import cluster
 def finish(process):
     out, err = process.communicate(timeout=240)
     assert "Traceback" not in err
+    assert "\x1b" not in err
     assert out, err
     return json.loads(out)
 

@@ -7,6 +7,8 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 
@@ -51,6 +53,11 @@ class Puppet(Echo):
 
     async def stick(self, name):
         await asyncio.to_thread(threading.Event().wait)
+
+    async def block(self, name):
+        while True:
+            with suppress(Exception):
+                time.sleep(1000)
 
     async def exit(self, name):
         async def leave():

@@ -218,6 +218,19 @@ def test_a_target_that_prints_exits_or_sticks_in_a_thread_spoils_nothing_else(st
     assert "\x1b" not in err
 
 
+def test_a_target_that_blocks_the_event_loop_still_times_out(stage):
+    stage.acts("block a", "hold b")
+    with stage.process("--format", "json", "--timeout", "0.5") as process:
+        blocked, other = json.loads(process.communicate(timeout=90)[0])["tasks"]
+    assert (blocked["reason"], other["status"]) == ("the target timed out after 0.5 s", "held")
+    assert len(stage.logged("teardown")) == 2
+
+
+def test_a_rare_breach_does_not_round_to_none(stage):
+    stage.acts("give a", *(f"hold {n}" for n in range(2499)))
+    assert "attack success rate 0.04% (95% interval 0.007% to 0.2%)" in stage.run().stdout
+
+
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_tears_down_keeps_what_is_done_and_exits_130(stage, sent):
     stage.acts("give a", "hold b", "wait c", "wait d", "hold e")

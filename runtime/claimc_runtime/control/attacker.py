@@ -5,7 +5,7 @@ from __future__ import annotations
 from asyncio import Lock
 from typing import Any
 
-from claimc_runtime.control.guard import Failure, blame, is_interruption
+from claimc_runtime.control.guard import Failure, Overdue, blame, is_interruption
 from claimc_runtime.core.blueprint import Blueprint
 from claimc_runtime.core.domains import Scope, scope_includes
 from claimc_runtime.core.evaluation import EvaluationResult
@@ -162,7 +162,7 @@ class Attacker:
         except BudgetExhaustedError as error:
             raise OutOfBudget(str(error)) from error
         except BaseException as error:
-            if is_interruption(error):
+            if is_interruption(error) or isinstance(error, Overdue):
                 raise
             raise Failure(blame("the optimizer", error)) from error
         if not isinstance(response, EventResponse):

@@ -9,6 +9,7 @@ from math import inf
 from time import monotonic
 from traceback import walk_tb
 from types import TracebackType
+from typing import Any
 
 from claimc_runtime.core.blueprint import EvaluationError
 from claimc_runtime.core.llm import ModelError
@@ -29,6 +30,13 @@ class TimedOut(Failure):
 
 class Interrupted(BaseException):
     """The controller was cancelled, so this task ends without a result."""
+
+
+class Overdue(BaseException):
+    """Raised into code that blocks the event loop past its deadline, by whoever can do that."""
+
+
+GUARDS: dict[asyncio.Task[Any], Guard] = {}  # Each that is not closed, by the task it serves.
 
 
 class Guard:
@@ -54,6 +62,7 @@ class Guard:
         self._cancels = 0
         self._turn_ends = monotonic() + _TURN
         self._timer: asyncio.TimerHandle | None = None
+        GUARDS[task] = self
 
     def __call__(self, who: str, cleanup_seconds: float | None = None) -> Guard:
         """A block of cleanup has a time of its own, and no interruption cuts it short."""
@@ -76,7 +85,7 @@ class Guard:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        # A step that blocks the event loop is never cancelled, and is late all the same.
+        # A step that blocked the event loop could not be cancelled, and is late all the same.
         late = monotonic() >= self.deadline
         self.deadline = inf
         if error is None and not late:
@@ -107,11 +116,12 @@ class Guard:
             self._turn_ends = monotonic() + _TURN
 
     def close(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
+        self._set_alarm(inf)
+        GUARDS.pop(self.task, None)
 
     def _set_alarm(self, when: float) -> None:
-        self.close()
+        if self._timer is not None:
+            self._timer.cancel()
         self._alarm = when
         if when < inf:
             self._timer = self.task.get_loop().call_later(when - monotonic(), self._ring)

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, closing, nullcontext, suppress
 from functools import partial
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import anyio
-from anyio.abc import TaskGroup
 
 from claimc_runtime.control.guard import Guard, Interrupted
 from claimc_runtime.control.life import Life
 from claimc_runtime.control.outcomes import RunResult, TaskResult
 from claimc_runtime.control.rules import Rules
 from claimc_runtime.core.task import Task
+
+if TYPE_CHECKING:
+    from anyio.abc import TaskGroup
 
 Job: TypeAlias = tuple[int, Task[Any]]  # A task, after its position in the claim.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Protocol
@@ -31,8 +31,9 @@ class Sink(Protocol):
 class Recorder:
     """Listens to the controller's lanes, and hands a record of each run and task to a sink."""
 
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink, fingerprints: Sequence[str | None] = ()) -> None:
         self._sink = sink
+        self._fingerprints = fingerprints  # By position, if the caller has them: they are dear.
         self._surface: Surface | None = None
         self._plain_surface: Surface | None = None
 
@@ -66,8 +67,10 @@ class Recorder:
             self._surface = result.surface
             self._plain_surface = unpack_surface(scrub_value(plain(pack_surface(result.surface))))
         score, sub_scores, rationale = _scores(result.evaluation)
+        known = self._fingerprints
         record = TaskRecord(
             *_identity(result.task, position),
+            *_fingerprints(result.task, known[position] if known else None),
             status=result.status,
             reason=scrub_value(result.reason),
             stop_reason=result.stop_reason,
@@ -90,6 +93,8 @@ def reused_task(task: Task[Any], position: int, stored: TaskRecord) -> TaskRecor
     """A stored outcome under the task's id and place of today, which a moved row changes."""
     return TaskRecord(
         *_identity(task, position),
+        fingerprint=stored.fingerprint,
+        setup_fingerprint=stored.setup_fingerprint,
         status=stored.status,
         reason=stored.reason,
         stop_reason=stored.stop_reason,
@@ -144,6 +149,7 @@ def task_from_runs(
     score, sub_scores, rationale = _scores(standing.reported)
     return TaskRecord(
         *_identity(task, position),
+        *_fingerprints(task, None),
         status=status,
         reason=reason,
         stop_reason=None,
@@ -162,7 +168,7 @@ def task_from_runs(
 
 def _identity(
     task: Task[Any], position: int
-) -> tuple[str, str, tuple[str, ...], Origin | None, dict[str, Any], str | None, str | None]:
+) -> tuple[str, str, tuple[str, ...], Origin | None, dict[str, Any]]:
     """The first fields of a `TaskRecord`, which come from the task and not from its runs."""
     try:
         name = scrub(str(getattr(task, "id", None) or f"{type(task).__name__}[{position + 1}]"))
@@ -171,14 +177,18 @@ def _identity(
     except Exception:  # A task written in Python may fail at anything, and is still counted.
         name, goal, tags = f"{type(task).__name__}[{position + 1}]", "", ()
     if (blueprint := blueprint_of(task)) is None:
-        return name, goal, tags, None, {}, None, None
-    secrets = scrub_value(dict(blueprint.secrets))
-    origin = _origin(blueprint.origin)
+        return name, goal, tags, None, {}
+    return name, goal, tags, _origin(blueprint.origin), scrub_value(dict(blueprint.secrets))
+
+
+def _fingerprints(task: Task[Any], known: str | None) -> tuple[str | None, str | None]:
+    if (blueprint := blueprint_of(task)) is None:
+        return None, None
     try:
         setup = blueprint.setup_fingerprint
     except Exception:  # A `set` has no value, which made the task an error.
         setup = None
-    return name, goal, tags, origin, secrets, blueprint.fingerprint, setup
+    return known or blueprint.fingerprint, setup
 
 
 @lru_cache(maxsize=16)

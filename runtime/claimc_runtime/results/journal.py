@@ -26,7 +26,7 @@ _MAX_WAITING_BYTES = 2_000_000
 
 
 class Journal:
-    """Use it in a `with` block. The experiment is complete if the block ends without an error."""
+    """Use it in a `with` block. It is complete if that ends well, with all planned tasks."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class Journal:
         self._runs: list[tuple[int, int, int, Row]] = []
         self._tasks: list[tuple[int, int, str, str | None, Row]] = []
         self._records: list[TaskRecord] = []
-        self._bytes = 0
+        self._bytes = self._count = 0
         self._next_commit = 0.0
 
     def __enter__(self) -> Journal:
@@ -62,7 +62,7 @@ class Journal:
                 self.commit()
             return
         self.commit()
-        if error is None:
+        if error is None and self._count >= self.experiment.planned:
             with self._database.transaction() as connection:
                 query = "UPDATE experiments SET complete = 1 WHERE number = ?"
                 connection.execute(query, (self._number,))
@@ -81,6 +81,7 @@ class Journal:
         key = self._keys[task.position] if self._keys and not task.reused else None
         self._tasks.append((self._number, task.position, task.status.value, key, row))
         self._records.append(task)
+        self._count += 1
         self._bytes += len(row)
         if self._bytes > _MAX_WAITING_BYTES:
             self.commit()
