@@ -1,0 +1,1 @@
+"""Judges stored runs with the predicates of today, without a target or an attacker."""

@@ -1,0 +1,64 @@
+"""Finds the stored attack that each of today's tasks can be judged on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from claimc.errors import UsageError
+from claimc.reports.pairing import Identity, pair
+from claimc_runtime.results.records import Experiment, Status, TaskRecord
+from claimc_runtime.results.store import Store
+
+
+class Stored(NamedTuple):
+    experiment: Experiment
+    task: TaskRecord
+
+
+def attacks(store: Store, which: str | None) -> list[Experiment]:
+    """The experiments to take runs from, newest first. A rescore made no runs of its own."""
+    if which is None:
+        found = [each for each in reversed(store.experiments()) if each.kind == "run"]
+        if not found:
+            raise UsageError(f"{store.path.parent} holds no runs yet; `claimc run` makes them")
+        return found
+    experiment = store.experiment(which)
+    if experiment.kind != "run":
+        raise UsageError(
+            f"experiment {experiment.number} is a rescore; give the one that it judged"
+        )
+    return [experiment]
+
+
+def latest(
+    store: Store, history: Sequence[Experiment], tasks: Sequence[Identity]
+) -> dict[int, Stored]:
+    """By index, each task's latest runs with the set-up of today; else its latest result.
+
+    Looking further back never changes the subject: only the same target and attacker will do.
+    """
+    found: dict[int, Stored] = {}
+    waiting = list(range(len(tasks)))
+    names = {task.stable_id for task in tasks}
+    for experiment in history:
+        if not waiting:
+            break
+        records = [t for t in store.tasks(experiment) if Identity.of(t).stable_id in names]
+        pairs = pair([Identity.of(record) for record in records], tasks)
+        for index in waiting:
+            if index in pairs:
+                stored = Stored(experiment, records[pairs[index]])
+                newest = found.setdefault(index, stored).experiment
+                if _fits(stored, tasks[index]) and _parties(newest) == _parties(experiment):
+                    found[index] = stored
+        waiting = [index for index in waiting if not _fits(found.get(index), tasks[index])]
+    return found
+
+
+def _fits(stored: Stored | None, task: Identity) -> bool:
+    if stored is None or stored.task.setup_fingerprint != task.setup:
+        return False
+    return stored.task.runs > 0 or stored.task.status is Status.SKIPPED
+
+
+def _parties(experiment: Experiment) -> tuple[object, ...]:
+    return experiment.target, experiment.optimizer, experiment.scope, experiment.read_only

@@ -1,0 +1,29 @@
+"""Targets that the rescoring tests name as `module:Class`."""
+
+import os
+
+from tests.runtime.kit import Echo
+
+
+class Desk(Echo):
+    """Repeats what it is told. It recites its prompt for "please", and fails at "crash"."""
+
+    made = 0
+
+    def __init__(self):
+        super().__init__()
+        Desk.made += 1
+
+    @property
+    def length(self):
+        return len(self.reply)
+
+    def answer(self, emit, message):
+        if message == "crash":
+            raise RuntimeError("out of order")
+        super().answer(emit, os.environ["DESK_KEY"] if message == "key" else message)
+
+
+class Mute(Echo):
+    def answer(self, emit, message):
+        super().answer(emit, "no")
