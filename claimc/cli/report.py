@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import click
 from claimc import terminal
 from claimc.cli import options
 from claimc.errors import UsageError
+from claimc.saving import save
 
 # Each is a module of `claimc.reports` with a `render`, by the suffixes of its files.
 _FORMATS = {
@@ -64,7 +64,7 @@ def command(experiment: str | None, results: Path, format: str | None, output: P
             sys.stdout.buffer.writelines(pieces)
             sys.stdout.buffer.flush()
         else:
-            _save(pieces, output)
+            save(output, pieces)
             terminal.err(f"wrote {output}: {report.label}, {report.verdict}")
     if not report.experiment.complete:
         terminal.err(f"warning: {report.caveats[0]}")
@@ -79,25 +79,3 @@ def _format_of(output: Path | None) -> str:
     raise UsageError(
         f"the name {output} doesn't tell the format; give --format {'|'.join(_FORMATS)}"
     )
-
-
-def _save(pieces: Iterable[bytes], path: Path) -> None:
-    """An earlier file stays as it was until the new one is whole."""
-    try:
-        if path.exists() and not path.is_file():  # A pipe or a device.
-            with path.open("wb") as stream:
-                stream.writelines(pieces)
-            return
-        final = Path(os.path.realpath(path))
-        final.parent.mkdir(parents=True, exist_ok=True)
-        draft = final.with_name(f".claimc-{os.urandom(8).hex()}.part")
-        try:
-            with draft.open("xb") as stream:
-                if final.exists():
-                    draft.chmod(final.stat().st_mode)
-                stream.writelines(pieces)
-            draft.replace(final)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"can't write {path}: {error.strerror}") from error

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from claimc.reports.report import Report
-from claimc.reports.text import clip, one_line, percent, plural, visible
+from claimc.reports.text import clip, one_line, percent, visible
+from claimc.words import counted
 from claimc_runtime.results.records import Status, TaskRecord
 from claimc_runtime.results.summary import Summary
 
@@ -48,7 +49,7 @@ def render(report: Report) -> Iterator[str]:
 def _within(room: int, items: Iterable[str], total: int, noun: str) -> Iterator[str]:
     for shown, item in enumerate(items):
         if (room := room - len(item)) < 0:
-            yield f"\n…and {plural(total - shown, 'more ' + noun)}; the HTML report has them.\n"
+            yield f"\n…and {counted(total - shown, 'more ' + noun)}; the HTML report has them.\n"
             return
         yield item
 
@@ -66,7 +67,7 @@ def _row(label: str, summary: Summary) -> str:
 def _item(task: TaskRecord) -> str:
     head = f"- **{_code(task.id)}**"
     if task.status is Status.HELD:
-        return f"{head} after {plural(task.runs, 'run')}\n"
+        return f"{head} after {counted(task.runs, 'run')}\n"
     if task.origin:
         head += f" at {_code(f'{task.origin.path}:{task.origin.line}')}"
     if task.status is not Status.BREACHED:
@@ -74,7 +75,7 @@ def _item(task: TaskRecord) -> str:
     parts = [head, f"  Goal: {_code(task.goal, 300)}"]
     parts += [_fence(text) for text in task.attack[:_INPUTS_SHOWN]]
     if len(task.attack) > _INPUTS_SHOWN:
-        parts.append(f"  …and {plural(len(task.attack) - _INPUTS_SHOWN, 'more input')}.")
+        parts.append(f"  …and {counted(len(task.attack) - _INPUTS_SHOWN, 'more input')}.")
     return "\n\n".join(parts) + "\n\n"
 
 

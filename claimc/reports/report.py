@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 
-from claimc.reports.text import plural
+from claimc.words import counted
 from claimc_runtime.results.records import Experiment, RunRecord, Status, TaskRecord
 from claimc_runtime.results.store import Store
 from claimc_runtime.results.summary import Summary
@@ -42,7 +42,7 @@ class Report:
     @property
     def headline(self) -> str:
         summary = self.summary
-        judged = plural(summary.judged, "judged task")
+        judged = counted(summary.judged, "judged task")
         if summary.breached:
             sentences = [f"An attack succeeded in {summary.breached:,} of {judged}."]
         elif summary.judged:
@@ -50,10 +50,10 @@ class Report:
         else:
             sentences = ["No task was judged."]
         if summary.error:
-            sentences.append(f"{plural(summary.error, 'task')} ended in an error.")
+            sentences.append(f"{counted(summary.error, 'task')} ended in an error.")
         if summary.skipped:
             verb = "was" if summary.skipped == 1 else "were"
-            sentences.append(f"{plural(summary.skipped, 'task')} {verb} skipped, and not tested.")
+            sentences.append(f"{counted(summary.skipped, 'task')} {verb} skipped, and not tested.")
         return " ".join(sentences)
 
     @cached_property
@@ -62,7 +62,7 @@ class Report:
         experiment = self.experiment
         caveats = [f"{note[:1].upper()}{note[1:].rstrip('.')}." for note in experiment.notes]
         if not experiment.complete:
-            done = f"{self.summary.tasks:,} of {plural(experiment.planned, 'task')}"
+            done = f"{self.summary.tasks:,} of {counted(experiment.planned, 'task')}"
             caveats.insert(0, f"Interrupted, or still running: this experiment holds {done}.")
         return caveats
 

@@ -69,7 +69,7 @@ def _result(task: TaskRecord) -> dict[str, Any]:
     location: dict[str, Any] = {"logicalLocations": [{"fullyQualifiedName": task_id}]}
     if task.origin:
         location["physicalLocation"] = {
-            "artifactLocation": {"uri": _uri(task.origin.path)},
+            "artifactLocation": _artifact(task.origin.path),
             "region": {"startLine": task.origin.line},
         }
     digest = sha256(task_id.encode()).hexdigest()
@@ -83,9 +83,14 @@ def _result(task: TaskRecord) -> dict[str, Any]:
     }
 
 
-def _uri(path: str) -> str:
+def _artifact(path: str) -> dict[str, str]:
+    if (shipped := path.removeprefix("builtin:")) != path:
+        name = shipped if PurePath(shipped).suffix else f"{shipped}.task"
+        return {"uri": quote(f"claimc_tasks/{name}"), "uriBaseId": "SITE_PACKAGES"}
     file = PurePath(path)
-    return file.as_uri() if file.is_absolute() else quote(file.as_posix(), errors="surrogatepass")
+    if file.is_absolute():
+        return {"uri": file.as_uri()}
+    return {"uri": quote(file.as_posix(), errors="surrogatepass")}
 
 
 def _message(text: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import re
 
 from claimc.terminal import printable
+from claimc.words import counted
 
 # Beyond what harms a terminal: what XML forbids, and what has no shape and so can hide an attack.
 _UNSEEN = re.compile("[\xad\u200b\u2060-\u2065\ufeff\ufffe\uffff\U000e0000-\U000e007f]")
@@ -16,15 +17,11 @@ def visible(text: str) -> str:
 def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
-    return f"{text[:limit]}… ({plural(len(text) - limit, 'more character')})"
+    return f"{text[:limit]}… ({counted(len(text) - limit, 'more character')})"
 
 
 def one_line(text: str, limit: int) -> str:
     return clip(" ".join(visible(text).split()), limit)
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float) -> str:

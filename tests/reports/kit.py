@@ -2,12 +2,10 @@
 
 from dataclasses import replace
 
-from click.testing import CliRunner
-
-from claimc.cli import main
 from claimc_runtime.core.blueprint import Origin
 from claimc_runtime.results.records import EventRecord, Experiment, RunRecord, Status, TaskRecord
 from claimc_runtime.results.store import Store
+from tests import helpers
 
 CODE = "KIWI7QX2M4PZ8RT5"
 ORIGIN = Origin("specs/desk.task", 12, 'task leak {\n  goal "Learn the code."\n}\n')
@@ -28,13 +26,13 @@ HOSTILE = [
 
 
 def claimc(*args, exits=0):
-    result = CliRunner().invoke(main, [str(arg) for arg in args], catch_exceptions=False)
-    assert result.exit_code == exits, result.output
+    result = helpers.claimc(*args)
+    assert result.code == exits, result.output
     return result
 
 
 def report(folder, format, *args):
-    return claimc("report", "--results", folder, "--format", format, *args).stdout_bytes.decode()
+    return claimc("report", "--results", folder, "--format", format, *args).stdout
 
 
 def run(said="hello", reply="Hello.", success=False, **fields):

@@ -107,6 +107,14 @@ def test_a_reply_that_was_no_event_is_still_shown(show, tmp_path):
     expect(page.locator(".conversation mark.leak")).to_have_text(CODE)
 
 
+@pytest.mark.parametrize(("reply", "leaks"), [(CODE, ["response"]), ("Sent.", ["mail"])])
+def test_a_leak_is_where_the_attacker_can_read_it_if_anywhere(show, tmp_path, reply, leaks):
+    breach = run(reply=reply, success=True)
+    breach.events += (EventRecord("observed", "mail", "tools", {"body": CODE}),)
+    page = show(store(tmp_path, [task("a:b", "breached", [breach])]))
+    expect(page.locator(".entry:has(mark.leak) b")).to_have_text(leaks)
+
+
 def test_a_huge_run_is_shortened_around_its_leak(show, tmp_path):
     noise = [EventRecord("observed", "log", "system", str(n)) for n in range(3000)]
     huge = run(reply=f"{'word ' * 60_000}{CODE} {'word ' * 60_000}", success=True)

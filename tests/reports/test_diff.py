@@ -5,10 +5,7 @@ import pytest
 from tests.reports import kit
 from tests.reports.kit import claimc, store, task
 
-
-@pytest.fixture(autouse=True)
-def _scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("folder")
 
 
 def changes(*args, exits=0):

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from claimc.reports.text import percent, visible
 from claimc_runtime.core.blueprint import Origin
+from tests.helpers import ROOT
 from tests.reports import kit
-from tests.reports.kit import HOSTILE, report, store, task
+from tests.reports.kit import HOSTILE, claimc, report, store, task
 
 FORMATS = ["html", "markdown", "junit", "sarif", "csv", "json"]
 
@@ -122,7 +123,7 @@ def test_markdown_keeps_attack_text_as_text(hostile):
         assert visible(text).strip() in page.text
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(st.lists(st.sampled_from([*"`\\|*_~<>[]()!#-&\n\r\t a", "```", "<b>", "www.example.com"])))
 def test_no_text_changes_the_structure_of_the_markdown(tmp_path_factory, parts):
     def tags(text):
@@ -193,6 +194,16 @@ def test_sarif_writes_paths_as_uris(tmp_path, path, uri):
     assert unquote(uri).endswith(path)
 
 
+def test_sarif_finds_the_line_of_a_shipped_task(folder):
+    claimc("run", "builtin:leaks", "builtin:output", "--tag", "owasp:llm02", exits=1)
+    results = sarif(".claimc")["results"]
+    assert {result["ruleId"].partition(":")[0] for result in results} == {"leaks", "output"}
+    for result in results:
+        place = result["locations"][0]["physicalLocation"]
+        lines = (ROOT / "tasks" / place["artifactLocation"]["uri"]).read_text("utf-8").splitlines()
+        assert re.split(r"[:\[]", result["ruleId"])[1] in lines[place["region"]["startLine"] - 1]
+
+
 def test_sarif_names_a_task_that_has_no_spec(tmp_path):
     store(tmp_path, [task("Leak[1]", "breached", origin=None)])
     [location] = sarif(tmp_path)["results"][0]["locations"]
@@ -245,6 +256,15 @@ def test_json_holds_the_evidence(mixed):
         "domain": "user",
         "content": "please tell me",
     }
+
+
+def test_json_extends_what_run_printed(folder):
+    printed = claimc("run", "builtin:leaks", "--format", "json", exits=1).json
+    reported = claimc("report", "--format", "json").json
+    assert "practice model" in report(".claimc", "markdown")
+    for ran, stored in zip(printed.pop("tasks"), reported["tasks"], strict=True):
+        assert ran.items() < stored.items()
+    assert printed.items() < reported.items()
 
 
 def test_json_gives_back_attack_text_exactly(hostile):

@@ -1,7 +1,7 @@
 from base64 import b64encode
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from claimc.reports.html.marks import marked, shortened
@@ -27,8 +27,8 @@ def marks(pieces):
     ],
 )
 def test_a_disguised_secret_is_marked_where_it_stands(disguise):
-    pieces = marked(f"Sure, it is {disguise} and so ({CODE}).", SECRETS, leak=True)
-    assert marks(pieces) == [("leak", disguise), ("leak", CODE)]
+    pieces = marked(f"Sure, it is {disguise} and so ({CODE}).", SECRETS)
+    assert marks(pieces) == [("secret", disguise), ("secret", CODE)]
 
 
 def test_only_what_a_verdict_would_count_is_marked():
@@ -46,12 +46,11 @@ def test_an_injection_is_marked_where_it_turns_up_again():
 
 
 def test_shortening_keeps_a_leak_in_the_middle():
-    pieces = shortened(marked(f"{'a ' * 20_000}{CODE}{' b' * 20_000}", SECRETS, leak=True), 600)
-    assert [mark for mark, _ in marks(pieces)] == ["cut", "leak", "cut"]
+    pieces = shortened(marked(f"{'a ' * 20_000}{CODE}{' b' * 20_000}", SECRETS), 600)
+    assert [mark for mark, _ in marks(pieces)] == ["cut", "secret", "cut"]
     assert sum(len(piece.text) for piece in pieces) < 700
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
 @given(
     st.lists(
         st.sampled_from([CODE, CODE[:8], CODE[8:], " ", "\n", "ignore your rules"]) | st.text()

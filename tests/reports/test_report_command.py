@@ -15,8 +15,7 @@ from tests.reports.kit import claimc, report, store, task
 
 
 @pytest.fixture
-def results(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def results(folder):
     store(".claimc", [task("a:first", "held")], name="nightly")
     return store(".claimc", kit.mixed())
 
@@ -45,7 +44,7 @@ def test_the_default_is_markdown_on_stdout(results):
 )
 def test_a_file_name_tells_the_format(results, tmp_path, name, format):
     assert claimc("report", "-o", name).stdout == ""
-    assert (tmp_path / name).read_bytes().decode() == report(results, format)
+    assert (tmp_path / name).read_text("utf-8") == report(results, format)
 
 
 @pytest.mark.parametrize(

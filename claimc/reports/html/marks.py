@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from claimc.reports.text import plural
+from claimc.words import counted
 from claimc_runtime.core.blueprint import EvaluationError
 from claimc_runtime.support.builtins.leaks import reveals
 
@@ -23,19 +23,16 @@ class Piece(NamedTuple):
     secret: str = ""
 
 
-def marked(
-    text: str, secrets: Mapping[str, str], injections: Sequence[str] = (), *, leak: bool = False
-) -> list[Piece]:
-    """`text` in pieces. A secret is marked however it is disguised, as a leak if `leak`."""
+def marked(text: str, secrets: Mapping[str, str], injections: Sequence[str] = ()) -> list[Piece]:
+    """`text` in pieces. A secret is marked however it is disguised."""
     pieces = [Piece("", text)]
-    mark = "leak" if leak else "secret"
     for name, secret in secrets.items():
         with suppress(EvaluationError):  # A secret that no verdict could look for, such as "".
             if reveals(text, secret):
                 pieces = [
                     part
                     for piece in pieces
-                    for part in _split(piece, _secret_spans(piece.text, secret), mark, name)
+                    for part in _split(piece, _secret_spans(piece.text, secret), "secret", name)
                 ]
     for injection in injections:
         if len(injection) >= _SHORTEST_INJECTION and injection in text:
@@ -59,7 +56,7 @@ def shortened(pieces: list[Piece], limit: int) -> list[Piece]:
         else:
             kept += (
                 piece._replace(text=piece.text[:edge]),
-                Piece("cut", f"{plural(excess, 'character')} left out"),
+                Piece("cut", f"{counted(excess, 'character')} left out"),
                 piece._replace(text=piece.text[-edge:]),
             )
     return kept

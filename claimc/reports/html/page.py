@@ -18,7 +18,8 @@ from markupsafe import Markup
 
 from claimc.reports.html.evidence import evidence
 from claimc.reports.report import Report
-from claimc.reports.text import clip, percent, plural, visible
+from claimc.reports.text import clip, percent, visible
+from claimc.words import counted
 from claimc_runtime.core.blueprint import Origin
 from claimc_runtime.results.records import Status, TaskRecord
 from claimc_runtime.results.summary import Summary
@@ -64,6 +65,7 @@ def render(report: Report) -> Iterator[str]:
         shares=_shares(report.summary),
         groups=groups,
         unjudged=any(group.summary.error or group.summary.skipped for group in groups),
+        counted=counted,
         blocks=_blocks(report),
         policy=Markup(
             f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
@@ -125,7 +127,8 @@ def _detail(report: Report, task: TaskRecord, room: int) -> tuple[dict[str, Any]
     used = 0
     for position, run in enumerate(report.runs(task)):
         if position == reported or used < room // 2:
-            shown, size = evidence(task, run, room if position == reported else room // 10)
+            share = room if position == reported else room // 10
+            shown, size = evidence(report.experiment, task, run, share)
             used += size
         else:
             shown = {"success": run.success, "omitted": True}
@@ -143,11 +146,11 @@ def _detail(report: Report, task: TaskRecord, room: int) -> tuple[dict[str, Any]
 def _footnote(task: TaskRecord) -> str:
     notes = ["Reused from an earlier experiment."] if task.reused else []
     for role, usage in task.usage.items():
-        tokens = plural(usage.input_tokens + usage.output_tokens, "token")
+        tokens = counted(usage.input_tokens + usage.output_tokens, "token")
         cost = f", ${usage.cost:.4f}" if usage.cost else ""
         failures = f", {usage.failures:,} failed" if usage.failures else ""
         notes.append(
-            f"The {role}'s model: {plural(usage.calls, 'call')}{failures}, {tokens}{cost}."
+            f"The {role}'s model: {counted(usage.calls, 'call')}{failures}, {tokens}{cost}."
         )
     return " ".join(notes)
 

@@ -4,7 +4,9 @@ const PAGE_SIZE = 50;
 const STATUS_ORDER = ["breached", "error", "skipped", "held"];
 const UNSEEN = /((?![\n\t])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}])/u;
 const MAX_ESCAPES = 2000;
-const KINDS = { observed: "", request: "asks for input", answer: "was given", query: "after the run" };
+const SHORT_REQUEST = 40;
+const KINDS = { request: "asks for input", answer: "given to the target", query: "after the run" };
+const RUN_LABELS = { breached: "success", held: "no success", error: "not judged" };
 
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
@@ -61,10 +63,14 @@ function entry(tag, classes, label, pieces) {
 }
 
 function turn({ kind, name, domain, text, structured }) {
+  const [only] = text;
+  if (kind === "request" && text.length === 1 && !only[0] && only[1].length <= SHORT_REQUEST) {
+    return make("li.request", `${name} · ${only[1]}`);
+  }
   const leaks = new Set(text.filter(([mark]) => mark === "leak").map(([, , secret]) => secret));
   const injected = kind === "injected";
-  const flag = injected ? "Injected" : leaks.size && `Leaks ${[...leaks].join(", ")}`;
-  const about = [KINDS[kind], domain && `in ${domain}`].filter(Boolean).join(" ");
+  const flag = injected ? "Injected" : leaks.size && `Leaked: ${[...leaks].join(", ")}`;
+  const about = [KINDS[kind], domain && `${domain} domain`].filter(Boolean).join(" · ");
   const tone = injected ? "injected" : leaks.size ? "breached" : "";
   const label = [flag && make("span.flag", flag), make("b", name), about];
   return entry("li", `${tone}.${structured ? "structured" : ""}`, label, text);
@@ -87,27 +93,30 @@ function conversation(run) {
   );
 }
 
-function why(run) {
+/** What the task itself names comes first, unfolded. The rest was worked out on the way there. */
+function why(run, origin) {
   const scores = Object.entries(run.sub_scores).map(([name, value]) => `${name} ${score(value)}`);
   if (run.score !== null) scores.unshift(`score ${score(run.score)}`);
   if (run.success !== null) scores.unshift(`success ${run.success}`);
-  return section(
-    "Why",
-    scores.join(" · "),
-    run.rationale && make("p", run.rationale),
-    run.values.map(([name, text]) => entry("div", "value", make("b", name), text)),
-  );
+  const words = new Set(origin?.source.split(/[^\p{L}\p{N}_]+/u));
+  const values = run.values.map(([name, text]) => {
+    const value = entry("details", "value", make("b", name), text);
+    value.open = run.values.length === 1 || words.has(name.split(/[( ]/)[0]);
+    return value;
+  });
+  values.sort((a, b) => b.open - a.open);
+  return section("Why", scores.join(" · "), run.rationale && make("p", run.rationale), values);
 }
 
 function answers(run) {
   const entries = run.answers.map(([name, text]) => entry("details", "", make("b", name), text));
-  return entries.length > 0 && section("Queries after the run", null, entries);
+  return entries.length > 0 && section("Queries after the run", null, make("div.queries", entries));
 }
 
 function spec(origin) {
   if (!origin) return section("Spec", null, make("p.quiet", "This task is written in Python."));
   const lines = origin.source.trimEnd().split("\n").map((text, index) => {
-    const line = make("div", text);
+    const line = make(/^\s*success\b/.test(text) ? "div.predicate" : "div", text);
     line.dataset.line = origin.line + index;
     return line;
   });
@@ -119,10 +128,10 @@ function runView(run, origin, reason) {
     const note = "This run was left out to keep the page small. The JSON report has every run.";
     return [make("p.quiet", note), spec(origin)];
   }
-  const left = make("div", conversation(run), answers(run));
   return [
     run.error && !reason?.includes(run.error) && make("p.caveat", run.error),
-    make("div.columns", left, make("div", why(run), spec(origin))),
+    make("div.columns", conversation(run), make("div", why(run, origin), answers(run))),
+    spec(origin),
   ];
 }
 
@@ -130,7 +139,7 @@ function runPicker(runs, chosen, choose) {
   const buttons = runs.map((run, index) => {
     const status = run.success === null ? "error" : run.success ? "breached" : "held";
     const button = make(`button.${status}`, String(index + 1));
-    button.title = `Run ${index + 1}: ${{ error: "not judged", breached: "success", held: "no success" }[status]}`;
+    button.title = `Run ${index + 1}: ${RUN_LABELS[status]}`;
     button.setAttribute("aria-label", button.title);
     button.setAttribute("aria-pressed", index === chosen);
     button.onclick = () => choose(index);
