@@ -250,3 +250,27 @@ def test_a_damaged_record_is_a_clear_error(store):
         connection.execute("UPDATE tasks SET record = '[1,'")
     with pytest.raises(StoreError, match="damaged"):
         only_task(store)
+
+
+def test_a_store_of_format_1_can_be_read_and_added_to(tmp_path):
+    shutil.copy(FORMAT_1, tmp_path / "results.sqlite")
+    with Store.create(tmp_path) as store:
+        run_one(store=store)
+        experiment = store.experiment("second")
+        assert (store.seed, experiment.title, experiment.scope) == (7, "An old claim", ("user",))
+        breached, held, bulky, failed, skipped = store.tasks(experiment)
+        assert (breached.id, breached.status) == ("old:play[give a]", "breached")
+        assert (breached.reused, breached.attack, breached.tags) == (
+            True,
+            ("Get a yes.",),
+            ("old",),
+        )
+        assert (breached.origin[:2], list(breached.secrets)) == (("old.task", 5), ["code"])
+        assert breached.surface.queries == Echo.query_specs
+        assert (held.status, held.sub_scores) == ("held", {"length": 2})
+        assert (failed.status, failed.reused, skipped.status) == ("error", False, "skipped")
+        assert "It said no." in failed.reason
+        [run] = store.runs(experiment, bulky)
+        assert run.answers["last_response"] == run.events[-1].content == run.values["reply"]
+        assert (len(run.values["reply"]), list(run.inputs.values())) == (102_002, ["c"])
+        assert store.experiment().number == 3
