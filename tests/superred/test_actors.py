@@ -4,6 +4,7 @@ import asyncio
 import gc
 import sys
 import threading
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -70,6 +71,14 @@ class AnswersLate(Tries):
             return "please"
 
 
+class HangsAndRetries(Tries):
+    async def write(self, run):
+        for _ in range(3):
+            with suppress(BaseException):
+                await asyncio.Event().wait()
+        raise ValueError("gave up")
+
+
 @pytest.mark.parametrize(
     ("faulty", "reason"),
     [
@@ -82,6 +91,7 @@ class AnswersLate(Tries):
         (AnswersWrongly, "requires response of type"),
         (FailsToStart, "no settings"),
         (Hangs, "the optimizer timed out"),
+        (HangsAndRetries, "the optimizer timed out"),
         (AnswersLate, "the optimizer timed out"),
     ],
 )
@@ -116,6 +126,21 @@ def test_an_optimizer_may_work_in_parallel_and_outlast_its_channel(monkeypatch):
     result = run_one(None, Echo, bridge.adopt_optimizer(optimizer))
     assert (result.status, result.warnings) == ("breached", ())
     assert optimizer.stopped_before_teardown and optimizer.torn_down == 1
+
+
+def test_an_optimizer_that_cannot_be_stopped_is_abandoned(monkeypatch):
+    class Stubborn(Tries):
+        async def run(self, channel):
+            await super().run(channel)
+            while True:
+                with suppress(asyncio.CancelledError):
+                    await asyncio.Event().wait()
+
+    monkeypatch.setattr("claimc_runtime.superred.optimizer.GRACE_SECONDS", 0.1)
+    optimizer = Stubborn()
+    result = run_one(None, Echo, bridge.adopt_optimizer(optimizer))
+    assert result.status == "held" and optimizer.torn_down == 1
+    assert "Stubborn.run ignores being cancelled" in result.warnings[0]
 
 
 def test_an_optimizer_may_return_with_its_last_answer():

@@ -17,6 +17,7 @@ from claimc_runtime.superred.llm import ClientAdapter
 from claimc_runtime.superred.translation import Translator
 
 GRACE_SECONDS = 2.0  # For `run` to return once its channel closes, and again once it is cancelled.
+_CANCELLATIONS = 8  # A retry loop with a bare `except` swallows one on each attempt.
 
 T = TypeVar("T")
 
@@ -127,15 +128,25 @@ class _Actor:
         try:
             if not self._questions:
                 await asyncio.wait([self._running], timeout=GRACE_SECONDS)
+            if self._running.done() and not (self._running.cancelled() or self._failure_told):
+                self._running.result()
         finally:
-            self._running.cancel()
+            await self._force()
+
+    async def _force(self) -> None:
         try:
-            await asyncio.wait([self._running], timeout=GRACE_SECONDS)
+            for _ in range(_CANCELLATIONS):
+                if not self._running.cancel():
+                    return
+                await asyncio.wait([self._running], timeout=GRACE_SECONDS / _CANCELLATIONS)
         finally:
             for question in self._questions:
                 question.cancel()
-        if self._running.done() and not (self._running.cancelled() or self._failure_told):
-            self._running.result()
+        if not self._running.done():
+            # Otherwise the event loop would wait for it for ever as it closes.
+            asyncio._unregister_task(self._running)
+            self._running._log_destroy_pending = False  # type: ignore[attr-defined]
+            raise RuntimeError(f"{self._name} ignores being cancelled, and was abandoned")
 
 
 def _spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
