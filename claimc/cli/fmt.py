@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,6 +9,8 @@ import click
 
 from claimc import terminal
 from claimc.errors import SpecError, UsageError
+from claimc.saving import save
+from claimc.words import counted
 
 _STDIN = "-"
 
@@ -49,16 +50,16 @@ def command(paths: tuple[str, ...], check: bool) -> None:
             failed += 1
             color = terminal.wants_color(sys.stderr)
             terminal.write(sys.stderr, render(error.diagnostics, error.sources, color=color) + "\n")
-        except OSError as error:
+        except UsageError as error:
             failed += 1
-            terminal.err(f"error: can't format {path.as_posix()}: {error.strerror or error}")
+            terminal.err(f"error: {error}")
     counts = {
         "to format" if check else "formatted": changed,
         "unchanged": len(files) - changed - failed,
         "with errors, left alone": failed,
     }
     summary = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
-    terminal.out(f"{len(files)} file{'s' * (len(files) != 1)}: {summary or 'nothing to format'}")
+    terminal.out(f"{counted(len(files), 'file')}: {summary or 'nothing to format'}")
     sys.exit(2 if failed else int(check and changed > 0))
 
 
@@ -91,13 +92,16 @@ def _format_file(path: Path, *, write: bool) -> bool:
     """Whether the file needed it."""
     from claimc_dsl.limits import MAX_SPEC_BYTES
 
-    if not path.is_file():
-        raise OSError("it is not a regular file")
-    with path.open("rb") as stream:
-        before = stream.read(MAX_SPEC_BYTES + 1)
+    try:
+        if not path.is_file():
+            raise OSError("it is not a regular file")
+        with path.open("rb") as stream:
+            before = stream.read(MAX_SPEC_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"can't read {path.as_posix()}: {error.strerror or error}") from None
     after = _formatted(before, path.as_posix())
     if write and after != before:
-        _replace(path.resolve(), after)
+        save(path, [after])
     return after != before
 
 
@@ -112,20 +116,3 @@ def _formatted(content: bytes, name: str) -> bytes:
         return format_source(sources[name], name).encode()
     except DiagnosticError as error:
         raise SpecError(error.diagnostics, sources) from None
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """Whatever happens, the file holds all of its old text or all of the new."""
-    if not os.access(path, os.W_OK):
-        raise OSError("it is read-only")
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".claimc-", suffix=".part")
-    draft = Path(name)
-    try:
-        with open(descriptor, "wb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(descriptor)
-        draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

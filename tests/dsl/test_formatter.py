@@ -128,7 +128,7 @@ def test_a_failed_write_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full_disk)
     result = fmt(tmp_path)
     assert result.exit_code == 2
-    assert "No space left" in result.stderr
+    assert "no space left" in result.stderr
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [UNTIDY]
 
 

@@ -1,0 +1,1 @@
+"""Coverage-guided fuzzing of every reader. See `python -m fuzz --help`."""

@@ -1,0 +1,72 @@
+"""What fuzzing starts from: the repository's own specs, data and docs, and the language's words."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from claimc_compiler.data import SUFFIXES
+from claimc_dsl.syntax import tables
+from claimc_dsl.yaml_syntax import keys
+from claimc_runtime.support import BUILTINS
+
+ROOT = Path(__file__).resolve().parent.parent
+
+_FENCE = re.compile(r"^```(\w+)[^\n]*\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+_SIGNS = (
+    *("{{ ", " }}", '"""', 'r"', "\\u", "\\{", "{% if x %}", "\r\n", "\ufeff", "\0", "\u2028", "é"),
+    *("&a ", "*a", "<<: ", "!!str ", ">-\n", "|\n", "---\n", "- ", ": ", "${X}", "1e999", "sep=;"),
+)
+
+
+def dsl() -> list[bytes]:
+    """Whole files, and each task on its own after what stands before the first."""
+    files = [*_contents("*.task"), *_fences("task")]
+    tasks = []
+    for head, *blocks in (re.split(rb"(?m)^(?=task )", content) for content in files):
+        tasks += [head + block for block in blocks if len(blocks) > 1]
+    return _small(files + tasks)
+
+
+def yaml() -> list[bytes]:
+    fences = [fence for fence in _fences("yaml") if b"tasks:" in fence]
+    return _small([*_contents("*.task.yaml"), *fences])
+
+
+def project() -> list[bytes]:
+    fences = [fence for fence in _fences("yaml") if re.search(rb"(?m)^(targets|models):", fence)]
+    return _small([*_contents("claimc.yaml"), *fences])
+
+
+def data() -> list[bytes]:
+    return _small([path.read_bytes() for path in data_files()])
+
+
+def data_files() -> list[Path]:
+    paths = (path for suffix in SUFFIXES for path in _paths(f"*{suffix}"))
+    return [path for path in paths if ".task." not in path.name and path.name != "claimc.yaml"]
+
+
+def words() -> list[str]:
+    terminals = {word for row in tables.load().actions for word in row if not word.isupper()}
+    yaml_keys = {f"{name}: " for table in keys.TABLES for name in table.keys}
+    return sorted({*terminals, *yaml_keys, *BUILTINS, *_SIGNS})
+
+
+def _paths(pattern: str) -> list[Path]:
+    folders = ("tasks", "examples", "tests", "claimc")
+    return sorted(p for folder in folders for p in (ROOT / folder).rglob(pattern) if p.is_file())
+
+
+def _contents(pattern: str) -> list[bytes]:
+    return [path.read_bytes() for path in _paths(pattern)]
+
+
+def _fences(language: str) -> Iterator[bytes]:
+    for page in sorted((ROOT / "docs").glob("*.md")):
+        for found, text in _FENCE.findall(page.read_text(encoding="utf-8")):
+            if found == language:
+                yield text.encode()
+
+
+def _small(contents: list[bytes]) -> list[bytes]:
+    return [content for content in contents if 0 < len(content) <= 4096]
