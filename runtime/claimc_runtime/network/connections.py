@@ -11,6 +11,7 @@ import socket
 import ssl
 from collections.abc import AsyncGenerator
 from functools import cache
+from typing import NamedTuple
 
 import aiohttp
 from yarl import URL
@@ -22,9 +23,14 @@ from claimc_runtime.network.messages import Link, Request, RequestFailed, Respon
 _KEEP_ALIVE = 1.0
 _NO_TIMEOUT = aiohttp.ClientTimeout()
 
-_sessions: dict[
-    asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]
-] = {}
+
+class _Pool(NamedTuple):
+    session: aiohttp.ClientSession
+    keeper: AsyncGenerator[None, None]
+    turnstile: asyncio.Lock
+
+
+_pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
 
 
 class Cookies:
@@ -48,14 +54,14 @@ class Cookies:
 
 async def send(request: Request, link: Link, cookies: Cookies | None = None) -> Response:
     """Send `request` exactly once, to its own address and no other."""
-    session = await _session()
+    pool = await _pool()
     try:
         url, headers = URL(request.url, encoded=True), dict(request.headers)
         if cookies is not None:
             cookies.add_to(headers, url)
         async with (
             asyncio.timeout(link.timeout),
-            session.request(
+            pool.session.request(
                 request.method,
                 url,
                 headers=headers,
@@ -68,21 +74,27 @@ async def send(request: Request, link: Link, cookies: Cookies | None = None) -> 
         ):
             if cookies is not None:
                 cookies.keep(response)
-            return Response(response.status, response.headers, await _body(response, link))
+            body = await _body(response, link)
     except (aiohttp.ClientError, OSError, ValueError) as error:
         failure = _failure(error, link)
+    else:
+        # Responses come in bursts. Handing them over one at a time lets each caller's next request
+        # leave at once, and not when the whole burst has been judged and stored.
+        async with pool.turnstile:
+            await asyncio.sleep(0)
+        return Response(response.status, response.headers, body)
     raise failure  # Out here it has no chain: aiohttp's errors hold the request's headers.
 
 
 async def close() -> None:
     """Close this event loop's connections now. They close with the loop in any case."""
-    if entry := _sessions.get(asyncio.get_running_loop()):
-        await entry[1].aclose()
+    if pool := _pools.get(asyncio.get_running_loop()):
+        await pool.keeper.aclose()
 
 
-async def _session() -> aiohttp.ClientSession:
+async def _pool() -> _Pool:
     loop = asyncio.get_running_loop()
-    if loop not in _sessions:
+    if loop not in _pools:
         session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -90,9 +102,9 @@ async def _session() -> aiohttp.ClientSession:
             timeout=_NO_TIMEOUT,
         )
         keeper = _keep_open(loop, session)
-        _sessions[loop] = session, keeper
+        _pools[loop] = _Pool(session, keeper, asyncio.Lock())
         await anext(keeper)
-    return _sessions[loop][0]
+    return _pools[loop]
 
 
 async def _keep_open(
@@ -102,7 +114,7 @@ async def _keep_open(
     try:
         yield
     finally:
-        del _sessions[loop]
+        del _pools[loop]
         await session.close()
 
 
