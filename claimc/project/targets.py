@@ -13,7 +13,7 @@ from claimc.project.identity import built_in_source, identity, user_source
 from claimc_runtime import Target
 from claimc_runtime.models import ModelClient
 
-_PRACTICE = "it runs on a rule-based practice model, so its results say nothing about a real one"
+_PRACTICE = "the target runs on a rule-based practice model, which says nothing about a real one"
 
 
 class _Built(NamedTuple):
