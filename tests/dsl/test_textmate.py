@@ -63,7 +63,8 @@ def test_scope(scopes, source, word, scope):
 
 
 def test_every_keyword_of_the_grammar_is_coloured(scopes):
-    source = EVERYTHING + "id not a contains b and c matches false\nread a from query as bool\n"
+    source = EVERYTHING + "id not a contains b and c matches false\n"
+    source += "read a from query as bool; read b from query as number"
     found = scopes(source)
     kinds = ("keyword", "storage", "support", "constant")
     coloured = {token.text for token in scan(source) if found[token.start].startswith(kinds)}

@@ -35,7 +35,7 @@ tasks:
       either: [a, b]
       answers: {query: {every: true}}
       rows(statement): {query: sql, as: json, optional: true}
-      paid: {attribute: paid, as: number}
+      paid: {attribute: paid}
     inconclusive:
       - {when: len(reply) == 0, because: The target said nothing.}
       - either == ""
