@@ -97,19 +97,24 @@ def _any(node: Tree | Token, *, flush: bool = False) -> Document:
 def _block(children: Sequence[Tree | Token]) -> Document:
     brace = next(index for index, child in enumerate(children) if _label(child) == "{")
     keyword, name, *clauses = children[:brace]
-    header: list[Document] = []
-    if clauses and _label(clauses[0]) == "items":
-        loops = clauses.pop(0)
-        assert isinstance(loops, Tree)
-        header += ([Mark.SPACE, _any(loop)] for loop in loops.children)
-    header += _steps(clauses)
     *body, closer = children[brace + 1 :]
     return [
-        Group([_spaced([keyword, name]), Indent(Indent(header)), " ", _any(children[brace])]),
+        Group([_spaced([keyword, name]), _header(clauses), " ", _any(children[brace])]),
         Indent([_statements(body), Comments(_start(closer))]),
         Mark.JOINT,
         _any(closer),
     ]
+
+
+def _header(clauses: Sequence[Tree | Token]) -> Document:
+    """The `for`s and the `if` of a block, indented further than its body."""
+    loops: Sequence[Tree | Token] = ()
+    if clauses and isinstance(clauses[0], Tree):
+        loops, clauses = clauses[0].children, clauses[1:]
+    match loops, clauses:
+        case [Tree(children=[*_, Tree(label="list")]) as loop], []:
+            return [" ", _any(loop)]  # The list breaks, as it would after `let x =`.
+    return Indent(Indent([*([Mark.SPACE, _any(loop)] for loop in loops), *_steps(clauses)]))
 
 
 def _statement(node: Tree) -> Document:
