@@ -61,7 +61,7 @@ def command(
         if task["file"] != file:
             file = task["file"]
             lines += ["", file.partition("/")[0] if file.startswith(BUILTIN) else file]
-        labels = f"  [{', '.join(task['tags'])}]" if task["tags"] else ""
+        labels = f" [{', '.join(task['tags'])}]" if task["tags"] else ""
         lines.append(f"  {terminal.one_line(task['id'] + labels, 200)}")
         lines.append(f"      {terminal.one_line(task['goal'], 200)}")
     if libraries:
@@ -73,7 +73,7 @@ def command(
 def _libraries(checked: Checked) -> dict[str, list[str]]:
     """The files that have no task, and the names that each offers."""
     return {
-        unit.file.name: [s.name for s in unit.symbols.values() if s.kind in ("fn", "let", "read")]
+        unit.file.name: unit.offered
         for program in checked.programs
         for unit in program.specs
         if not unit.tasks

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from claimc_compiler.codes import Structure
+from claimc_compiler.codes import Meaning, Structure
 from claimc_compiler.files import File, Files
 from claimc_compiler.passes import PASSES
 from claimc_compiler.program import Program, Unit
@@ -11,6 +11,19 @@ from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
 from claimc_dsl.spans import Span
 
 _MAX_USE_DEPTH = 32
+# What a statement that didn't parse, or a brace that went missing, would seem to cause.
+_ECHOES = {
+    each.code
+    for each in (
+        Structure.DUPLICATE,
+        Structure.MISPLACED,
+        Structure.INCOMPLETE,
+        Structure.BAD_TARGET,
+        Structure.NOT_CALLABLE,
+        Structure.UNUSED,
+        Meaning.IGNORES_RUN,
+    )
+}
 
 
 def analyze(specs: Iterable[File], files: Files) -> Program:
@@ -21,7 +34,10 @@ def analyze(specs: Iterable[File], files: Files) -> Program:
     program.specs = list(dict.fromkeys(unit for unit in units if unit is not None))
     for run_pass in PASSES:
         program.diagnostics += list(run_pass(program))
-    program.diagnostics = ordered(program.diagnostics)
+    damaged = {unit.file.name for unit in program.units if unit.damaged}
+    program.diagnostics = ordered(
+        d for d in program.diagnostics if d.span.path not in damaged or d.code not in _ECHOES
+    )
     return program
 
 
@@ -34,7 +50,7 @@ def ordered(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
 
 
 class _Reader:
-    """Reads each file once. One with a syntax error gives no unit: the rest would be guesses."""
+    """Reads each file once. Of one with syntax errors, it keeps the statements that parse."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -66,9 +82,7 @@ class _Reader:
             program.diagnostics += error.diagnostics
             return None
         program.diagnostics += problems
-        if any(problem.severity == "error" for problem in problems):
-            return None
-        unit = Unit(file=file, node=node)
+        unit = Unit(file=file, node=node, damaged=bool(problems))
         unit.imports = [
             (use, self._used(file, use)) for use in node.statements if isinstance(use, ast.Use)
         ]

@@ -15,7 +15,10 @@ from claimc_runtime.support.building import ClaimError, Fault
 
 _FAULTS: dict[Fault, tuple[Code, str]] = {
     "value": (Meaning.NO_VALUE, "mend the value, or leave the instance out with the task's `if`"),
-    "param": (Meaning.BAD_PARAM, "write a list or a map as JSON, and a bool as true or false"),
+    "param": (
+        Meaning.BAD_PARAM,
+        "write a number in digits, a bool as true or false, and a list or a map as JSON",
+    ),
     "empty": (Meaning.NO_INSTANCE, "check the data and the condition; cells are text, as typed"),
     "duplicate": (
         Meaning.DUPLICATE_ID,

@@ -73,10 +73,8 @@ class Files:
         path = Path(argument)
         if not path.is_dir():
             if not path.exists() and path.resolve() not in self._unsaved:
-                hint = did_you_mean(
-                    BUILTIN + argument, (BUILTIN + n for n in shipped_names()), 0.95
-                )
-                hint = hint or _near(path, argument)
+                shipped = f"did you mean `{BUILTIN}{argument}`?"
+                hint = shipped if argument in shipped_names() else _near(path, argument)
                 raise FileNotFoundError(f"{argument} doesn't exist" + (f"; {hint}" if hint else ""))
             return [self._spec(path, path.parent)]
         if not (specs := find_specs(path)):

@@ -150,12 +150,19 @@ class Unit(Block):
 
     file: File
     node: ast.Spec
+    damaged: bool = False  # It has syntax errors, so `node` lacks some of its statements.
     imports: list[tuple[ast.Use, Unit | None]] = field(default_factory=list)
     tasks: list[Task] = field(default_factory=list)
 
     @property
     def title(self) -> str | None:
         return next((s.title for s in self.node.statements if isinstance(s, ast.Claim)), None)
+
+    @property
+    def offered(self) -> list[str]:
+        """What to show its users. A helper's name starts with `_`, or with the file's and `_`."""
+        usable = (s.name for s in self.symbols.values() if s.kind in ("fn", "let", "read"))
+        return [name for name in usable if not name.startswith(("_", f"{self.file.stem}_"))]
 
     def imported(self, name: str) -> list[Symbol]:
         found = (unit.symbols.get(name) for _, unit in self.imports if unit is not None)

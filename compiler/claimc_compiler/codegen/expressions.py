@@ -195,6 +195,8 @@ class Writer:
                 return self._logic(term, f"`{op}`")
             case "if":
                 test, then, otherwise = (self._operand(arg) for arg in args)
+                if then.flat == otherwise.flat:
+                    return call("rt.last", listed("[", [test, then], "]"))
                 branches = then.at_least(Binds.OR), Code("if ", test.at_least(Binds.OR))
                 items = *branches, Code("else ", otherwise)
                 return Chain(items, Binds.CHOICE, typed=then.typed and otherwise.typed)

@@ -70,7 +70,7 @@ def _declare_block(
     for node in statements:
         word = type(node).__name__.lower()
         if isinstance(node, _TASK_ONLY if outer is None else _FILE_ONLY):
-            place = "inside a task" if outer is None else "at the top level of the file"
+            place = "into a task" if outer is None else "to the top level of the file"
             span = Span.at(node.span.path, node.span.line, node.span.column, len(word))
             yield Structure.MISPLACED.at(span, f"`{word}` can't stand here", "", f"move it {place}")
         elif isinstance(node, _SINGLE):

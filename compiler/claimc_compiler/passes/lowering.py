@@ -1,11 +1,12 @@
 """Turns an expression into a term, by resolving its names and the files that it reads."""
 
+import re
 from dataclasses import replace
 from typing import assert_never
 
 from claimc_compiler.codes import Meaning, Structure
 from claimc_compiler.passes.scopes import Scope
-from claimc_compiler.program import DataFile, Program, Symbol
+from claimc_compiler.program import DataFile, Program, Symbol, Unit
 from claimc_compiler.signatures import overload
 from claimc_compiler.terms import (
     Call,
@@ -27,6 +28,12 @@ from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note
 from claimc_dsl.spans import Span
 from claimc_runtime.support.builtins.registry import Builtin
 
+# Each word that looks as if it were being declared, in either spelling and in other languages'.
+_DECLARED = re.compile(
+    r"(?:\b(?:let|secret|param|fn|read|subscore|for|def|var|const) +|, *)(\w+)"
+    r"|\b(\w+)(?= *(?:\([\w, ]{0,200}\) *)?(?:[:=](?!=)|from\b)|(?<=\buse) )"
+)
+
 
 class Lowering:
     def __init__(self, program: Program) -> None:
@@ -35,6 +42,7 @@ class Lowering:
         self.in_secret = False
         self._in_template = False
         self._data: dict[object, DataFile] = {}
+        self._words: dict[Unit, set[str]] = {}
 
     def term(self, node: ast.Expr, scope: Scope) -> Term:
         span = node.span
@@ -104,8 +112,8 @@ class Lowering:
         args, called = tuple(self.term(node, scope) for node in nodes or ()), nodes is not None
         try:
             match meaning := scope.lookup(name, called=called):
-                case None if scope.unit and any(used is None for _, used in scope.unit.imports):
-                    return Invalid(args, span)  # It may be in the file that couldn't be read.
+                case None if scope.unit and self._may_be_lost(name.text, scope.unit):
+                    return Invalid(args, span)
                 case None:
                     raise DiagnosticError(scope.unknown(name, called=called))
                 case Builtin():
@@ -123,6 +131,18 @@ class Lowering:
         except DiagnosticError as error:
             self.problems += error.diagnostics
             return Invalid(args, span)
+
+    def _may_be_lost(self, name: str, unit: Unit) -> bool:
+        """Whether its declaration may be in a file or a statement that couldn't be read."""
+        if any(used is None or used.damaged for _, used in unit.imports):
+            return True
+        if not unit.damaged:
+            return False
+        if unit not in self._words:
+            source = self.program.files.sources[unit.file.name]
+            self._words[unit] = {a or b for a, b in _DECLARED.findall(source)}
+        lost_use = "use" in self._words[unit] and not unit.imports
+        return lost_use or name in self._words[unit]
 
     def _builtin(self, builtin: Builtin, args: tuple[Term, ...], span: Span, scope: Scope) -> Term:
         if overload(builtin, len(args)) is None:

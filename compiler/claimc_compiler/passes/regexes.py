@@ -18,10 +18,10 @@ def bad_patterns(terms: Iterable[Term]) -> Iterator[Diagnostic]:
     for term in terms:
         for pattern in map(_written, _patterns(term)):
             if pattern and isinstance(pattern.value, str) and (why := problem(pattern.value)):
-                help = r'patterns are RE2; for a literal sign, write it as in `r"\("`'
-                yield Typing.BAD_REGEX.at(
-                    pattern.span, "this regular expression is not valid", why, help
-                )
+                label, _, advice = why.partition("` (")
+                help = advice.removesuffix(")") or r'for a literal sign, write it as in `r"\("`'
+                message = "this is not a regular expression of RE2"
+                yield Typing.BAD_REGEX.at(pattern.span, message, label + "`" * bool(advice), help)
 
 
 def _patterns(term: Term) -> list[Term]:

@@ -84,7 +84,7 @@ def _check_given(program: Program, given: Given) -> Iterator[Diagnostic]:
         cells = wanted.table or wanted.items.table
         yield Typing.MISMATCH.at(
             given.value.span,
-            f"`{name}` is {wanted}, but is given {found}",
+            f"`{name}` has the type `{wanted}`, but is given `{found}`",
             "",
             "cells are text, so quote each" if cells else "give the value as it is after any `as`",
             [Note(given.symbol.span, "declared here")] if given.symbol else [],

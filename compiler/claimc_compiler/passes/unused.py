@@ -7,10 +7,14 @@ from claimc_compiler.program import Program, Symbol, Task
 from claimc_compiler.terms import Invalid, Ref
 from claimc_dsl.diagnostics import Diagnostic
 
+_HIDE_USES = (Structure.DUPLICATE.code, Structure.MISPLACED.code)
+
 
 def check_unused(program: Program) -> Iterator[Diagnostic]:
     terms = list(program.terms())
-    if any(isinstance(term, Invalid) for term in terms):
+    if any(isinstance(term, Invalid) for term in terms) or any(
+        problem.code in _HIDE_USES for problem in program.diagnostics
+    ):
         return  # The name that seems unused may be the one that was misspelled.
     refs = [term for term in terms if isinstance(term, Ref)]
     used = {ref.symbol for ref in refs}

@@ -10,7 +10,7 @@ from claimc_runtime.core.blueprint import EvaluationError
 from claimc_runtime.core.llm import LLMClient
 from claimc_runtime.core.task import Goal, SecurityClaim, Task
 from claimc_runtime.support.builtins.regex import matches
-from claimc_runtime.support.instances import Instance, canonical
+from claimc_runtime.support.instances import Instance
 from claimc_runtime.support.limits import (
     MAX_BUILD_STEPS,
     MAX_STEPS,
@@ -21,8 +21,9 @@ from claimc_runtime.support.limits import (
 )
 from claimc_runtime.support.names import Names, Settings
 from claimc_runtime.support.params import BadParam
-from claimc_runtime.support.places import explain
+from claimc_runtime.support.places import explain, place_of
 from claimc_runtime.support.secrecy import exposed_secret
+from claimc_runtime.support.tables import canonical
 from claimc_runtime.support.values import Value, show
 
 Fault: TypeAlias = Literal["value", "param", "empty", "duplicate", "leak", "fixed", "regex", "size"]
@@ -49,8 +50,13 @@ class ClaimError(ValueError):
 
 
 class _Refusal(EvaluationError):
-    def __init__(self, fault: Fault, message: str) -> None:
+    """`about` is the generated function whose result is at fault."""
+
+    def __init__(
+        self, fault: Fault, message: str, about: Callable[..., object] | None = None
+    ) -> None:
         super().__init__(message)
+        self.place = about and place_of(about)
         self.fault = fault
 
 
@@ -109,7 +115,7 @@ class _Builder:
                 self._add(make, names)
         except Exception as raised:
             error = explain(raised, self.run)
-            fault: Fault = getattr(error, "fault", "param" if type(error) is BadParam else "value")
+            fault = error.fault if isinstance(error, _Refusal) else "value"
             path, line = error.place or names._task.origin[:2]
             self.problems.append(Problem(fault, error.message + self._where(), path, line))
 
@@ -120,7 +126,10 @@ class _Builder:
     def _add(self, make: MakeTask, names: type[Names]) -> None:
         task, run = names._task, self._start(names, {})
         for param in names._params:
-            getattr(run, param.attribute)
+            try:
+                getattr(run, param.attribute)
+            except BadParam as error:
+                raise _Refusal("param", error.message, param.compute) from None
         position = 0
         for bound in self._combinations(names):
             run = self._start(names, bound)
@@ -129,10 +138,12 @@ class _Builder:
             position += 1
             key = run._id()
             if key is not None and not key.strip():
-                raise EvaluationError("the `id` is blank")
+                raise _Refusal("value", "the `id` is blank", names._id)
             id = f"{task.id}[{key or position}]" if bound else task.id
             if id in self.tasks:
-                raise _Refusal("duplicate", f"two tasks have the id `{id}`")
+                raise _Refusal(
+                    "duplicate", f"two tasks have the id `{id}`", names._id if key else None
+                )
             instance = self._instance(run, bound, key)
             self.tasks[id] = make(id, run._tags(), instance)
         if not position:
@@ -170,14 +181,18 @@ class _Builder:
             bound.update((secret, getattr(run, secret)) for secret in run._task.secrets)
         goal = run._goal()
         if not goal.strip():
-            raise EvaluationError("the goal is blank")
+            raise _Refusal("value", "the goal is blank", run._goal)
         if (secret := exposed_secret(run, goal)) is not None:
-            raise _Refusal("leak", f"the goal would show the attacker the secret `{secret}`")
+            raise _Refusal(
+                "leak", f"the goal would show the attacker the secret `{secret}`", run._goal
+            )
         for _ in run._sets():
             spend(1)
         for fixed, outcome in (run._always_succeeds, "true"), (run._never_succeeds, "false"):
             if _holds(fixed):
-                raise _Refusal("fixed", f"`success` is {outcome} whatever the target does")
+                raise _Refusal(
+                    "fixed", f"`success` is {outcome} whatever the target does", run._success
+                )
         return Instance(type(run), self.settings, bound, Goal(goal))
 
 

@@ -15,7 +15,6 @@ from claimc_runtime.support.matchers import Matcher, require_class
 from claimc_runtime.support.names import Names, Settings
 from claimc_runtime.support.places import explain
 from claimc_runtime.support.secrecy import exposed_secret
-from claimc_runtime.support.tables import Row, column_key
 from claimc_runtime.support.values import Value, write_json
 from claimc_runtime.support.verdicts import decide
 
@@ -28,18 +27,6 @@ _encode = json.JSONEncoder(check_circular=False).encode
 
 def digest(*values: Value) -> str:
     return blake2b(_encode(values).encode(), digest_size=16).hexdigest()
-
-
-def canonical(values: list[Value]) -> str:
-    """`for` values as a text that doesn't change with the spelling or order of a file's columns."""
-    return write_json(
-        [
-            sorted(zip(map(column_key, value), value.values(), strict=True))
-            if type(value) is Row
-            else value
-            for value in values
-        ]
-    )
 
 
 class Instance(Blueprint):
@@ -107,7 +94,7 @@ class Instance(Blueprint):
         if task.params:
             run = self._fresh()
             values += (getattr(run, name) for name in task.params)
-        return digest(task.digest, self.settings.seed, canonical(values))
+        return digest(task.digest, self.settings.seed, values)
 
     @property
     def setup_fingerprint(self) -> str:

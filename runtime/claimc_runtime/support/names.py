@@ -234,7 +234,7 @@ class Names:
         from claimc_runtime.core.trajectory import describe
 
         if self._trajectory is None:
-            raise uncovered("the trajectory", "add `given events = [...]`")
+            raise Uncovered("the trajectory", "add `given events = [...]`")
         return [
             {"kind": kind, "name": name, "domain": domain, "content": plain(content)}
             for kind, name, domain, content in filter(
@@ -243,9 +243,11 @@ class Names:
         ]
 
 
-def uncovered(what: str, mend: str) -> EvaluationError:
+class Uncovered(EvaluationError):
     """An example has no target, no run and no judge."""
-    return EvaluationError(f"the example reaches {what}, which no `given` covers; {mend}")
+
+    def __init__(self, what: str, mend: str) -> None:
+        super().__init__(f"the example reaches {what}, which no `given` covers; {mend}")
 
 
 def as_score(value: Value, user: str) -> float:

@@ -19,6 +19,8 @@ from claimc_runtime.support.values import (
 )
 
 _ABSENT = object()
+_NUMBERS = frozenset({int, float})
+_SCALARS = frozenset({str, int, float, bool})
 
 
 def fill(*parts: Value) -> str:
@@ -114,16 +116,17 @@ def present(value: Value) -> list[Value]:
 
 
 def add(first: Value, *rest: Value) -> Value:
+    if type(first) in _NUMBERS and _NUMBERS.issuperset(map(type, rest)):
+        return _fold("+", operator.add, first, rest)
     for operand in rest:
         if kind(operand) != kind(first):
             raise EvaluationError(f"can't add {describe(first)} and {describe(operand)}")
     if type(first) is str:
         return fill(first, *rest)
-    if type(first) is list:
-        make_list(len(first) + sum(map(len, rest)))
-        return [item for items in (first, *rest) for item in items]
-    as_kind(first, "`+`", "number", "text", "list")
-    return _fold("+", operator.add, first, rest)
+    if type(first) is not list:
+        mismatch("`+`", "numbers, texts or lists", first)
+    make_list(len(first) + sum(map(len, rest)))
+    return [item for items in (first, *rest) for item in items]
 
 
 def subtract(first: Value, *rest: Value) -> float:
@@ -149,10 +152,14 @@ def negate(value: Value) -> float:
 def _fold(
     sign: str, apply: Callable[[float, float], float], first: Value, rest: tuple[Value, ...]
 ) -> float:
-    result = in_range(as_kind(first, f"`{sign}`", "number"))
+    result: float = first
     for operand in rest:
+        if type(result) not in _NUMBERS or type(operand) not in _NUMBERS:
+            mismatch(f"`{sign}`", "a number", operand if type(result) in _NUMBERS else result)
         try:
-            result = in_range(apply(result, in_range(as_kind(operand, f"`{sign}`", "number"))))
+            result = in_range(apply(result, operand))
+        except OverflowError:
+            raise EvaluationError("a number is too large") from None
         except ZeroDivisionError:
             raise EvaluationError(f"division by zero in `{show(result)} {sign} 0`") from None
     return result
@@ -160,8 +167,8 @@ def _fold(
 
 def equal(left: Value, right: Value) -> bool:
     """`==`. Two kinds, neither of them null, can't be compared: that is usually a mistake."""
-    if type(left) is str and type(right) is str:
-        return left == right
+    if type(left) is type(right) and type(left) in _SCALARS:
+        return left == right  # type: ignore[no-any-return]
     if left is not None and right is not None and kind(left) != kind(right):
         raise EvaluationError(f"can't compare {describe(left)} with {describe(right)}")
     return same(left, right)
@@ -169,11 +176,12 @@ def equal(left: Value, right: Value) -> bool:
 
 def order(left: Value, right: Value) -> int:
     """Negative, zero or positive, as `left` is below, equal to or above `right`."""
-    if kind(left) != kind(right) or kind(left) not in ("number", "text"):
+    numbers = type(left) in _NUMBERS and type(right) in _NUMBERS
+    if not numbers and not (type(left) is str and type(right) is str):
         raise EvaluationError(
             f"ordering needs two numbers or two texts, not {describe(left)} and {describe(right)}"
         )
-    return -1 if left < right else int(left > right)
+    return -1 if left < right else 1 if left > right else 0
 
 
 def contains(whole: Value, item: Value) -> bool:

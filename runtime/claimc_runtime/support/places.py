@@ -6,12 +6,20 @@ the only source map: they can't disagree with what a reviewer reads, and survive
 
 import linecache
 import re
-from traceback import walk_tb
+from collections.abc import Callable, Iterable
+from types import CodeType
+from typing import NamedTuple
 
 from claimc_runtime.core.blueprint import EvaluationError
-from claimc_runtime.support.names import Names
+from claimc_runtime.support.names import Declaration, Names, Uncovered
 
 _PLACE = re.compile(r"\s*# (.+):(\d+)\s*")
+
+
+class _Call(NamedTuple):
+    path: str
+    line: int
+    code: CodeType
 
 
 def explain(error: Exception, run: Names | None = None) -> EvaluationError:
@@ -23,18 +31,48 @@ def explain(error: Exception, run: Names | None = None) -> EvaluationError:
     else:
         explained = EvaluationError(f"{type(error).__name__}: {error}")
     if explained.place is None:
-        task = getattr(run, "_task", None)
-        explained.place = _place(error) or (task and task.origin[:2])
+        _locate(explained, _calls(error), getattr(run, "_task", None))
     if run is not None:
         explained.values, explained.inputs = run._values, run._inputs
     return explained
 
 
-def _place(error: Exception) -> tuple[str, int] | None:
-    for frame, number in reversed(list(walk_tb(error.__traceback__))):
+def place_of(function: Callable[..., object]) -> tuple[str, int] | None:
+    """The place of a generated function's statement, for what is wrong with its result."""
+    lines = linecache.getlines(function.__code__.co_filename, function.__globals__)
+    return _first_comment(lines, range(function.__code__.co_firstlineno, len(lines)))
+
+
+def _first_comment(lines: list[str], indexes: Iterable[int]) -> tuple[str, int] | None:
+    for index in indexes:
+        if comment := _PLACE.fullmatch(lines[index]):
+            return comment[1].encode().decode("unicode_escape"), int(comment[2])
+    return None
+
+
+def _locate(error: EvaluationError, calls: list[_Call], task: Declaration | None) -> None:
+    """The innermost line of the task's own file, and where it led if that was another file."""
+    own = [n for n, call in enumerate(calls) if task is None or call.path == task.origin.path]
+    if not own:
+        error.place = calls[-1][:2] if calls else task and task.origin[:2]
+        return
+    error.place = calls[own[-1]][:2]
+    if inner := calls[own[-1] + 1 :]:
+        if isinstance(error, Uncovered) and inner[0].code.co_argcount == 1:
+            name = inner[0].code.co_name
+            error.message = Uncovered(f"`{name}`", f"add `given {name} = ...`").message
+        else:
+            error.message += f" (in {inner[-1].path}:{inner[-1].line})"
+
+
+def _calls(error: Exception) -> list[_Call]:
+    """The generated functions that the error passed through, from the outermost."""
+    from traceback import walk_tb
+
+    calls = []
+    for frame, number in walk_tb(error.__traceback__):
         if "__claimc__" in frame.f_globals:
             lines = linecache.getlines(frame.f_code.co_filename, frame.f_globals)
-            for index in reversed(range(min(number, len(lines)))):
-                if comment := _PLACE.fullmatch(lines[index]):
-                    return comment[1].encode().decode("unicode_escape"), int(comment[2])
-    return None
+            if place := _first_comment(lines, reversed(range(min(number, len(lines))))):
+                calls.append(_Call(*place, frame.f_code))
+    return calls

@@ -7,7 +7,7 @@ from claimc_runtime.core.plain import plain
 from claimc_runtime.support.builtins.convert import text
 from claimc_runtime.support.limits import MAX_TEXT, spend
 from claimc_runtime.support.matchers import Matcher, unwrapped
-from claimc_runtime.support.names import Names, uncovered
+from claimc_runtime.support.names import Names, Uncovered
 from claimc_runtime.support.values import Value, show, write_json
 
 _STEPS_PER_QUERY = 100
@@ -18,7 +18,7 @@ Convert = Callable[[str], Value]
 def read(run: Names, name: str, matcher: Matcher, convert: Convert | None = None) -> Value:
     """The value of `read name from query ...`."""
     if run._target is None:
-        raise uncovered(f"`read {name}`", f"add `given {name} = ...`")
+        raise Uncovered(f"`read {name}`", f"add `given {name} = ...`")
     if (query := matcher.certain) is not None:
         answer = _query(run, query)
         return answer if convert is None else convert(answer)
@@ -36,7 +36,7 @@ def read_with(
     if call in run._values:
         return run._values[call]
     if run._target is None:
-        raise uncovered(f"`{call}`", f"add `given {call} = ...`")
+        raise Uncovered(f"`{call}`", f"add `given {call} = ...`")
     params = dict(sorted(zip(matcher.params, texts, strict=True)))
     answers = [_query_with(run, query.name, params) for query in matcher.find(run)]
     value = run._values[call] = _converted(matcher, answers, convert)
@@ -46,7 +46,7 @@ def read_with(
 def read_attribute(run: Names, name: str, matcher: Matcher) -> Value:
     """The value of `read name from attribute "..."`."""
     if run._target is None:
-        raise uncovered(f"`read {name}`", f"add `given {name} = ...`")
+        raise Uncovered(f"`read {name}`", f"add `given {name} = ...`")
     attribute = str(matcher.patterns[0].name)
 
     def fetch() -> Value:

@@ -4,7 +4,7 @@ import json
 from functools import lru_cache
 
 from claimc_runtime.core.blueprint import EvaluationError
-from claimc_runtime.support.values import Value, show
+from claimc_runtime.support.values import Value, show, write_json
 
 
 @lru_cache(maxsize=4096)
@@ -46,3 +46,15 @@ def as_rows(value: Value) -> Value:
     if isinstance(value, list):
         return [as_rows(item) for item in value]
     return Row(value) if isinstance(value, dict) else value
+
+
+def canonical(values: list[Value]) -> str:
+    """`for` values as a text that doesn't change with the spelling or order of a file's columns."""
+    return write_json(
+        [
+            sorted(zip(map(column_key, value), value.values(), strict=True))
+            if type(value) is Row
+            else value
+            for value in values
+        ]
+    )

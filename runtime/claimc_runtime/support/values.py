@@ -32,6 +32,7 @@ _KINDS: dict[type, Kind] = {
     type(None): "null",
 }
 _LARGEST = 10**MAX_DIGITS
+_SMALLEST = -_LARGEST
 
 
 def kind(value: Value) -> Kind:
@@ -99,7 +100,7 @@ def as_kind(value: Value, user: str, *kinds: Kind) -> Value:
 
 def in_range(number: float) -> float:
     """The number, unless it has grown beyond what JSON's readers can hold."""
-    if isfinite(number) if type(number) is float else -_LARGEST < number < _LARGEST:
+    if isfinite(number) if type(number) is float else _SMALLEST < number < _LARGEST:
         return number
     raise EvaluationError("a number is too large")
 

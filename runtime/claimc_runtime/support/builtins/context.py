@@ -8,7 +8,7 @@ from typing import NoReturn
 from claimc_runtime.core.blueprint import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin, compile_time
 from claimc_runtime.support.limits import MAX_QUESTIONS, spend
-from claimc_runtime.support.names import Names, uncovered
+from claimc_runtime.support.names import Names, Uncovered
 from claimc_runtime.support.reads import recorded
 from claimc_runtime.support.values import Value, write_json
 
@@ -93,7 +93,7 @@ def judge(run: Names, rubric: str, text: str) -> Value:
 
 def _consult(run: Names, function: str, first: str, second: str) -> Value:
     if run._target is None:
-        raise uncovered(f"`{function}`", "put the call in a `let`, and give that")
+        raise Uncovered(f"`{function}`", "put the call in a `let`, and give that")
     key = f"{function} {write_json([first, second])}"
     if key in run._failures:
         raise EvaluationError(run._failures[key])
