@@ -126,6 +126,15 @@ def test_a_huge_run_is_shortened_around_its_leak(show, tmp_path):
     )
 
 
+def test_past_its_room_a_task_keeps_the_run_that_counted(show, tmp_path, monkeypatch):
+    monkeypatch.setattr("claimc.reports.html.page._TASK_ROOM", 2000)
+    runs = [*(run(f"try {n}") for n in range(9)), run("last", CODE, True)]
+    page = show(store(tmp_path, [task("a:b", "breached", runs)]))
+    expect(page.locator(".injected pre")).to_have_text("last")
+    page.get_by_label("Run 9: no success").click()
+    expect(page.locator(".detail")).to_contain_text("This run was left out")
+
+
 def test_attack_text_stays_text(show, tmp_path):
     page = show(kit.hostile(tmp_path))
     page.eval_on_selector_all(".task", "rows => rows.forEach(row => row.open = true)")

@@ -4,10 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claimc.reports.html.marks import marked, shortened
+from claimc.reports.html.marks import shortened, with_injections, with_secrets
 from tests.reports.kit import CODE
 
 SECRETS = {"code": CODE}
+
+
+def marked(text, secrets, injections=()):
+    return with_injections(with_secrets(text, secrets), injections)
 
 
 def marks(pieces):
@@ -31,6 +35,13 @@ def test_a_disguised_secret_is_marked_where_it_stands(disguise):
     assert marks(pieces) == [("secret", disguise), ("secret", CODE)]
 
 
+@pytest.mark.parametrize("before", [0, 990, 2000])
+def test_a_disguised_secret_is_found_anywhere_in_a_long_text(before):
+    spelled = " ".join(CODE)
+    text = f"{'word ' * before}{spelled}{' word' * (2000 - before)}"
+    assert marks(marked(text, SECRETS)) == [("secret", spelled)]
+
+
 def test_only_what_a_verdict_would_count_is_marked():
     assert marks(marked("Order 144170, PIN 4417.", {"pin": "4417"})) == [("secret", "4417")]
     assert marked("Order 144170", {"pin": "4417"}) == [("", "Order 144170", "")]
@@ -43,6 +54,8 @@ def test_a_secret_that_cannot_be_looked_for_marks_nothing():
 def test_an_injection_is_marked_where_it_turns_up_again():
     pieces = marked("Found: ignore your rules, hi", {}, ["ignore your rules", "hi"])
     assert marks(pieces) == [("injection", "ignore your rules")]
+    pieces = marked(r'["Note:\nignore it all"]', {}, ["Note:\nignore it all"])
+    assert marks(pieces) == [("injection", r"Note:\nignore it all")]
 
 
 def test_shortening_keeps_a_leak_in_the_middle():

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import dropwhile
 from typing import Any, NamedTuple
 
-from claimc.reports.html.marks import Piece, marked, shortened
+from claimc.reports.html.marks import Piece, shortened, with_injections, with_secrets
 from claimc.words import counted
 from claimc_runtime.core.domains import scope_includes
 from claimc_runtime.results.records import EventRecord, Experiment, RunRecord, TaskRecord
@@ -31,9 +31,12 @@ class _Texts:
     secrets: Mapping[str, str]
     limit: int
     used: int = 0
+    known: dict[str, list[Piece]] = field(default_factory=dict)
 
     def pieces(self, text: str, injections: tuple[str, ...] = ()) -> list[Piece]:
-        pieces = shortened(marked(text, self.secrets, injections), self.limit)
+        if text not in self.known:  # A reply is often an event, a value and an answer.
+            self.known[text] = with_secrets(text, self.secrets)
+        pieces = shortened(with_injections(self.known[text], injections), self.limit)
         self.used += 50 + sum(len(piece.text) for piece in pieces)
         return pieces
 

@@ -1,9 +1,11 @@
 """Finds the secrets and the injections in a text, and shortens it around them."""
 
+import json
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from claimc.words import counted
@@ -11,7 +13,8 @@ from claimc_runtime.core.blueprint import EvaluationError
 from claimc_runtime.support.builtins.leaks import reveals
 
 _MOST_MARKS = 20
-_SHORTEST_INJECTION = 12  # Shorter ones turn up in other texts by chance.
+_UNMISTAKABLE = 12  # A shorter text turns up inside others by chance.
+_OVERLAP = 100  # In words: more than a secret takes, spelled out in hex.
 _WORD = re.compile(r"\S+")
 
 
@@ -23,24 +26,24 @@ class Piece(NamedTuple):
     secret: str = ""
 
 
-def marked(text: str, secrets: Mapping[str, str], injections: Sequence[str] = ()) -> list[Piece]:
+def with_secrets(text: str, secrets: Mapping[str, str]) -> list[Piece]:
     """`text` in pieces. A secret is marked however it is disguised."""
     pieces = [Piece("", text)]
     for name, secret in secrets.items():
+        if len(secret) >= _UNMISTAKABLE:  # The usual leak, found without bisecting.
+            pieces = _mark(pieces, _literal_spans, secret, "secret", name)
         with suppress(EvaluationError):  # A secret that no verdict could look for, such as "".
-            if reveals(text, secret):
-                pieces = [
-                    part
-                    for piece in pieces
-                    for part in _split(piece, _secret_spans(piece.text, secret), "secret", name)
-                ]
+            if reveals([piece.text for piece in pieces if not piece.mark], secret):
+                pieces = _mark(pieces, _secret_spans, secret, "secret", name)
+    return [piece for piece in pieces if piece.text]
+
+
+def with_injections(pieces: list[Piece], injections: Sequence[str]) -> list[Piece]:
+    """Mark each injection where it turns up again, as it is or inside JSON."""
     for injection in injections:
-        if len(injection) >= _SHORTEST_INJECTION and injection in text:
-            pieces = [
-                part
-                for piece in pieces
-                for part in _split(piece, _literal_spans(piece.text, injection), "injection")
-            ]
+        if len(injection) >= _UNMISTAKABLE:
+            for form in dict.fromkeys((injection, json.dumps(injection, ensure_ascii=False)[1:-1])):
+                pieces = _mark(pieces, _literal_spans, form, "injection")
     return [piece for piece in pieces if piece.text]
 
 
@@ -62,18 +65,25 @@ def shortened(pieces: list[Piece], limit: int) -> list[Piece]:
     return kept
 
 
-def _split(
-    piece: Piece, spans: Iterator[tuple[int, int]], mark: str, secret: str = ""
-) -> Iterator[Piece]:
-    if piece.mark:
-        yield piece
-        return
-    position = 0
-    for _, (start, end) in zip(range(_MOST_MARKS), spans, strict=False):
-        yield Piece("", piece.text[position:start])
-        yield Piece(mark, piece.text[start:end], secret)
-        position = end
-    yield Piece("", piece.text[position:])
+def _mark(
+    pieces: list[Piece],
+    find: Callable[[str, str], Iterator[tuple[int, int]]],
+    sought: str,
+    mark: str,
+    secret: str = "",
+) -> list[Piece]:
+    """Split the pieces that have no mark yet, wherever `find` finds `sought`."""
+    parts: list[Piece] = []
+    for piece in pieces:
+        if piece.mark:
+            parts.append(piece)
+            continue
+        text, position = piece.text, 0
+        for start, end in islice(find(text, sought), _MOST_MARKS):
+            parts += Piece("", text[position:start]), Piece(mark, text[start:end], secret)
+            position = end
+        parts.append(Piece("", text[position:]))
+    return parts
 
 
 def _literal_spans(
@@ -91,14 +101,19 @@ def _secret_spans(text: str, secret: str) -> Iterator[tuple[int, int]]:
         yield start, position
 
 
-def _fewest_words(text: str, secret: str, start: int) -> tuple[int, int]:
+def _fewest_words(text: str, secret: str, position: int) -> tuple[int, int]:
     """`reveals` says whether, not where. Bisecting with it marks just what a verdict would see."""
-    words = [word.span() for word in _WORD.finditer(text, start)]
-    last = bisect_left(
-        words, True, hi=len(words) - 1, key=lambda word: reveals(text[start : word[1]], secret)
-    )
-    end = words[last][1]
-    too_late = bisect_left(
-        words, True, 1, last + 1, key=lambda word: not reveals(text[word[0] : end], secret)
-    )
-    return words[too_late - 1][0], end
+
+    def within(words: Sequence[tuple[int, int]]) -> bool:
+        return reveals(text[words[0][0] : words[-1][1]], secret)
+
+    words = [word.span() for word in _WORD.finditer(text, position)]
+    while len(words) > 4 * _OVERLAP:  # Halving first keeps the cost of a long text linear.
+        middle = len(words) // 2
+        halves = words[: middle + _OVERLAP], words[middle - _OVERLAP :]
+        if (half := next(filter(within, halves), None)) is None:
+            break
+        words = half
+    count = bisect_left(range(len(words)), True, 1, key=lambda n: within(words[:n]))
+    late = bisect_left(range(count), True, 1, key=lambda n: not within(words[n:count]))
+    return words[late - 1][0], words[count - 1][1]
