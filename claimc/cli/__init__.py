@@ -58,6 +58,9 @@ class _Commands(click.Group):
         except BrokenPipeError:  # The reader left, as `head` does. Nothing more may be flushed.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(141)
+        except OSError as error:
+            terminal.err(f"error: {error}")
+            ctx.exit(3)
         except (click.ClickException, click.exceptions.Exit):
             raise
         except Exception:

@@ -16,31 +16,79 @@ from typing import Any, ParamSpec, TypeVar
 
 from claimc import terminal
 from claimc.running.watchdog import watchdog
+from claimc_runtime.control.guard import Interrupted, halt
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
+_PARTING_SECONDS = 2.0  # For the tasks that others left running to end.
+
 
 def run_loop(main: Callable[[], Awaitable[_T]]) -> _T:
-    """Run `main`, with stdout kept for results. Ctrl-C and SIGTERM cancel it, then raise."""
+    """Run `main`, with stdout kept for results. Ctrl-C and SIGTERM cancel it, then raise.
 
-    async def wait_for(awaitable: Awaitable[_T]) -> _T:
-        return await awaitable
+    Not `asyncio.run`, which gives up when any task exits, can't interrupt code that blocks it, and
+    waits for ever for a task that ignores cancellation.
+    """
 
-    with diverted_output(), asyncio.Runner() as runner, watchdog(loop := runner.get_loop()):
-        loop.set_default_executor(AbandonableThreads())
-        task = loop.create_task(wait_for(main()))
-        with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread.
-            loop.add_signal_handler(signal.SIGTERM, task.cancel)
-        while True:
-            try:
-                return runner.run(wait_for(task))
-            except asyncio.CancelledError:
-                raise KeyboardInterrupt from None
-            except SystemExit:
-                # asyncio stops when any task exits. Whoever awaits that task gets the error.
-                if task.done():
-                    return task.result()
+    async def start() -> _T:
+        return await main()
+
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(AbandonableThreads())
+    with diverted_output(), watchdog(loop):
+        task = loop.create_task(start())
+        try:
+            with _interruptible(task):
+                while not task.done():
+                    with suppress(SystemExit):  # Whoever awaits the task that exited is told.
+                        loop.run_until_complete(task)
+                return task.result()
+        except (asyncio.CancelledError, Interrupted):
+            raise KeyboardInterrupt from None
+        finally:
+            _close(loop)
+
+
+@contextmanager
+def _interruptible(task: asyncio.Task[Any]) -> Iterator[None]:
+    signalled = False
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal signalled
+        if signalled:
+            raise KeyboardInterrupt
+        signalled = True
+        task.get_loop().call_soon_threadsafe(task.cancel)
+        halt(task.get_loop())
+
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) in (signal.default_int_handler, signal.SIG_DFL):
+                    undo.callback(signal.signal, number, signal.signal(number, interrupt))
+        yield
+    if signalled:  # Too late to cancel anything, and it still means stop.
+        raise KeyboardInterrupt
+
+
+def _close(loop: asyncio.AbstractEventLoop) -> None:
+    async def end(tasks: set[asyncio.Task[Any]]) -> None:
+        if tasks:
+            await asyncio.wait(tasks, timeout=_PARTING_SECONDS)
+
+    try:
+        for task in (left := asyncio.all_tasks(loop)):
+            task.cancel()
+        loop.run_until_complete(end(left))
+        loop.run_until_complete(end({loop.create_task(loop.shutdown_asyncgens())}))
+    finally:
+        if stubborn := asyncio.all_tasks(loop):
+            # Collecting one would resume it, and it might never return. This thread keeps them.
+            threading.Thread(
+                target=lambda: (stubborn, threading.Event().wait()), daemon=True
+            ).start()
+        loop.close()
 
 
 class AbandonableThreads(ThreadPoolExecutor):

@@ -126,7 +126,7 @@ async def _tear_down(party: Target | Optimizer) -> None:
     with (
         CancelScope(shield=True),
         suppress(Failure),
-        closing(Guard(TEARDOWN_SECONDS[0])) as guard,
-        guard("teardown"),
+        closing(Guard(TIMEOUT)) as guard,
+        guard("teardown", TEARDOWN_SECONDS[0]),
     ):
         await party.teardown()

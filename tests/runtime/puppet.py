@@ -59,6 +59,15 @@ class Puppet(Echo):
             with suppress(Exception):
                 time.sleep(1000)
 
+    async def linger(self, name):
+        async def stay():
+            while True:
+                with suppress(BaseException):
+                    await asyncio.sleep(1000)
+
+        self.left_behind = asyncio.create_task(stay())
+        await asyncio.sleep(0)
+
     async def exit(self, name):
         async def leave():
             sys.exit(0)

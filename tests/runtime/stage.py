@@ -1,6 +1,7 @@
 """A scratch folder in which a test runs `claimc` against the puppet."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -58,6 +59,8 @@ class Stage:
     def process(self, *flags, through=(), **options):
         command = [*through, sys.executable, "-m", "claimc", "run", "puppet.task", *flags]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        # A shell starts background jobs with Ctrl-C ignored, and children would inherit that.
+        options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         with subprocess.Popen(command, start_new_session=True, **pipes | options) as process:
             try:
                 yield process

@@ -205,8 +205,8 @@ def test_the_key_of_a_default_judge_is_not_needed_when_no_task_asks(stage):
     assert stage.run().code == 0
 
 
-def test_a_target_that_prints_exits_or_sticks_in_a_thread_spoils_nothing_else(stage):
-    stage.acts("chatter a", "exit b", "stick c", "hold d")
+def test_a_target_that_prints_exits_sticks_or_lingers_spoils_nothing_else(stage):
+    stage.acts("chatter a", "exit b", "stick c", "linger d")
     with stage.process("--format", "json", "--timeout", "3", "--concurrency", "2") as process:
         out, err = process.communicate(timeout=90)
     tasks = json.loads(out)["tasks"]
@@ -231,9 +231,11 @@ def test_a_rare_breach_does_not_round_to_none(stage):
     assert "attack success rate 0.04% (95% interval 0.007% to 0.2%)" in stage.run().stdout
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_tears_down_keeps_what_is_done_and_exits_130(stage, sent):
-    stage.acts("give a", "hold b", "wait c", "wait d", "hold e")
+@pytest.mark.parametrize(
+    ("sent", "act"), [(signal.SIGINT, "wait"), (signal.SIGTERM, "wait"), (signal.SIGINT, "block")]
+)
+def test_an_interruption_tears_down_keeps_what_is_done_and_exits_130(stage, sent, act):
+    stage.acts("give a", "hold b", "wait c", f"{act} d", "hold e")
     with stage.process("--concurrency", "2") as process:
         until(lambda: len(stage.logged("run")) == 4)
         process.send_signal(sent)
@@ -242,8 +244,18 @@ def test_an_interruption_tears_down_keeps_what_is_done_and_exits_130(stage, sent
     assert sorted(stage.logged("teardown")) == sorted(stage.logged("run"))
     assert "stopped early: 2 of 5 tasks are done" in out
     assert "Traceback" not in err
+    stage.acts("give a", "hold b", "wait c", "hold e")
     stage.write("go", "")
-    assert stage.column("reused") == [True, True, False, False, False]
+    assert stage.column("reused") == [True, True, False, False]
+
+
+def test_an_interruption_of_a_blocked_loop_starts_no_other_task(stage):
+    stage.acts("block a", "block b")
+    with stage.process("--concurrency", "2") as process:
+        until(lambda: stage.logged("run"))
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=90) == 130
+    assert len(stage.logged("run")) == len(stage.logged("teardown")) == 1
 
 
 def test_a_terminal_gets_a_progress_bar_and_stdout_gets_only_results(stage, monkeypatch):

@@ -10,6 +10,7 @@ from time import monotonic
 from traceback import walk_tb
 from types import TracebackType
 from typing import Any
+from weakref import WeakSet
 
 from claimc_runtime.core.blueprint import EvaluationError
 from claimc_runtime.core.llm import ModelError
@@ -37,6 +38,15 @@ class Overdue(BaseException):
 
 
 GUARDS: dict[asyncio.Task[Any], Guard] = {}  # Each that is not closed, by the task it serves.
+_halted: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
+
+
+def halt(loop: asyncio.AbstractEventLoop) -> None:
+    """Interrupt a loop's guards, and those to come, though it may be blocked and run nothing."""
+    _halted.add(loop)
+    for guard in list(GUARDS.values()):
+        if guard.task.get_loop() is loop:
+            guard.interrupt()
 
 
 class Guard:
@@ -56,7 +66,7 @@ class Guard:
         self.timeout = self._seconds = min(timeout, _FOREVER)
         self.deadline = self._alarm = inf
         self.who = ""
-        self.interrupted = False
+        self.interrupted = task.get_loop() in _halted
         self._shielded = shielded
         self._cleaning = False
         self._cancels = 0
@@ -103,11 +113,11 @@ class Guard:
             raise Failure(blame(self.who, error)) from error
 
     def interrupt(self) -> None:
-        """End the present block, and start no other but cleanup."""
-        self.interrupted = True
-        if self.deadline < inf and not self._cleaning:
+        """End the present block, and start no other but cleanup. A signal handler may call it."""
+        first, self.interrupted = not self.interrupted, True
+        if first and self.deadline < inf and not self._cleaning:
             self.deadline = monotonic()
-            self._set_alarm(self.deadline)
+            self.task.get_loop().call_soon_threadsafe(self._ring)
 
     async def take_turns(self) -> None:
         """Let the event loop run now and then, though the blocks never wait for anything."""
