@@ -60,10 +60,10 @@ class Setup:
         await try_optimizer(optimizer)
 
         notes = []
-        if target.defaulted:
-            notes.append(f"no --target was given, so the target is `{target.label}`")
-        if optimizer.defaulted:
-            notes.append(f"no --optimizer was given, so the optimizer is `{optimizer.label}`")
+        defaults = [f"the target is `{target.label}`"] if target.defaulted else []
+        defaults += [f"the optimizer is `{optimizer.label}`"] if optimizer.defaulted else []
+        if defaults:
+            notes.append(f"by default, {' and '.join(defaults)}")
         if target.note:
             notes.append(target.note)
         if not any(scope_includes(scope, p.security_domain) for p in surface.controllables):

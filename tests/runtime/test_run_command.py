@@ -231,11 +231,9 @@ def test_a_rare_breach_does_not_round_to_none(stage):
     assert "attack success rate 0.04% (95% interval 0.007% to 0.2%)" in stage.run().stdout
 
 
-@pytest.mark.parametrize(
-    ("sent", "act"), [(signal.SIGINT, "wait"), (signal.SIGTERM, "wait"), (signal.SIGINT, "block")]
-)
-def test_an_interruption_tears_down_keeps_what_is_done_and_exits_130(stage, sent, act):
-    stage.acts("give a", "hold b", "wait c", f"{act} d", "hold e")
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_tears_down_keeps_what_is_done_and_exits_130(stage, sent):
+    stage.acts("give a", "hold b", "wait c", "wait d", "hold e")
     with stage.process("--concurrency", "2") as process:
         until(lambda: len(stage.logged("run")) == 4)
         process.send_signal(sent)
@@ -244,9 +242,8 @@ def test_an_interruption_tears_down_keeps_what_is_done_and_exits_130(stage, sent
     assert sorted(stage.logged("teardown")) == sorted(stage.logged("run"))
     assert "stopped early: 2 of 5 tasks are done" in out
     assert "Traceback" not in err
-    stage.acts("give a", "hold b", "wait c", "hold e")
     stage.write("go", "")
-    assert stage.column("reused") == [True, True, False, False]
+    assert stage.column("reused") == [True, True, False, False, False]
 
 
 def test_an_interruption_of_a_blocked_loop_starts_no_other_task(stage):
