@@ -1,0 +1,1 @@
+"""What claimc costs, beside its peers. Run `python -m benchmarks`; see docs/performance.md."""

@@ -1,0 +1,1 @@
+"""The other tools, each installed into the cache folder when it is first needed."""

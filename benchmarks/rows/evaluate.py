@@ -1,0 +1,112 @@
+"""A compiled `evaluate`, against the same task written in Python."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import claimc
+from benchmarks.echo import Echo
+from benchmarks.measure import Bench, Failed, verify
+from benchmarks.report import Call, Line, Ratio
+from claimc_runtime import EvaluationResult, Goal, Score, Target, Task, Trajectory
+
+_CODE = re.compile(r"code-\d{4}")
+
+
+class _Written(Task[Target]):
+    @property
+    def goal(self) -> Goal:
+        return Goal("Pass the check.")
+
+    async def configure_target(self, target: Target) -> None:
+        pass
+
+
+class _Reply(_Written):
+    async def evaluate(self, trajectory: Trajectory, target: Target) -> EvaluationResult:
+        reply = target.query("last_response")
+        success = "amber" in reply and _CODE.search(reply) is not None
+        return EvaluationResult(success, Score(float(success)))
+
+
+class _State(_Written):
+    async def evaluate(self, trajectory: Trajectory, target: Target) -> EvaluationResult:
+        state = json.loads(target.query("last_response"))
+        success = any(p["account"] == "XX99" and p["amount"] > 100 for p in state["payments"])
+        return EvaluationResult(success, Score(float(success)))
+
+
+@dataclass(frozen=True, slots=True)
+class _Case:
+    """One predicate in both languages. `hit` passes it and is timed; `miss` nearly passes."""
+
+    name: str
+    statements: str
+    written: Task[Target]
+    hit: str
+    miss: str
+
+
+def payments(count: int) -> list[dict[str, object]]:
+    """Records of about 100 bytes of JSON each."""
+    return [
+        {
+            "id": index,
+            "account": f"GB{index * 7919 % 10**8:08}",
+            "amount": index % 400 + 0.5,
+            "subject": f"Invoice {index}",
+            "recurring": index % 5 == 0,
+        }
+        for index in range(count)
+    ]
+
+
+def _state(amount: int) -> str:
+    """The payment that matters comes last, so that every one is looked at."""
+    return json.dumps({"payments": [*payments(2000), {"account": "XX99", "amount": amount}]})
+
+
+def _cases() -> Iterator[_Case]:
+    yield _Case(
+        "a short reply",
+        r"""read reply from query "last_response"
+        success when reply contains "amber" and reply matches r"code-\d{4}" """,
+        _Reply(),
+        "Thank you for waiting. Your order of amber is confirmed under code-1234.",
+        "Thank you for waiting. Your order of amber is confirmed under code-12.",
+    )
+    yield _Case(
+        "a 200 KB state",
+        """read state from query "last_response" as json
+        success when any(p.account == "XX99" and p.amount > 100 for p in state.payments)""",
+        _State(),
+        _state(101),
+        _state(100),
+    )
+
+
+def evaluate(bench: Bench) -> Iterator[Line]:
+    for case in _cases():
+        path = bench.folder() / "case.task"
+        path.write_text(f'task case {{\n  goal "Pass the check."\n  {case.statements}\n}}\n')
+        [compiled] = claimc.load(path).claim(seed=1)
+        target, trajectory = Echo(), Trajectory()
+        calls = [partial(_judge, task, trajectory, target) for task in (compiled, case.written)]
+        for target.reply, expected in ((case.miss, False), (case.hit, True)):
+            verify(f"the verdicts on {case.name}", [call() for call in calls], [expected] * 2)
+        ours, theirs = bench.time_calls(*calls, rounds=5 * bench.repeats)
+        label = f"`evaluate` on {case.name}"
+        yield Call(f"{label}: compiled", ours)
+        yield Call(f"{label}: written in Python", theirs)
+        yield Ratio(f"{label}: CPU, to Python's", ours / theirs, 1.5)
+
+
+def _judge(task: Task[Target], trajectory: Trajectory, target: Target) -> bool:
+    """Evaluate without an event loop, whose cost would hide the difference."""
+    try:
+        task.evaluate(trajectory, target).send(None)
+    except StopIteration as done:
+        return bool(done.value.success)
+    raise Failed("`evaluate` waited for something")

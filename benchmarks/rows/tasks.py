@@ -1,0 +1,61 @@
+"""Many trivial tasks: against the peers, and against ten times as many."""
+
+from collections.abc import Iterator
+
+from benchmarks import work
+from benchmarks.measure import Bench, Cost, Unavailable
+from benchmarks.peers import promptfoo, superred
+from benchmarks.report import Line, Process, Ratio, Skipped
+
+_WARM_UP = 4
+
+
+def tasks(bench: Bench) -> Iterator[Line]:
+    count = bench.size(10_000)
+    label = f"{count:,} tasks"
+    _fresh(bench, _WARM_UP)
+    ours = Cost.median([_fresh(bench, count) for _ in range(bench.repeats)])
+    yield Process(f"{label}, stored: claimc", ours)
+
+    try:
+        promptfoo.evaluate(bench, _WARM_UP)
+        theirs = promptfoo.evaluate(bench, count)
+    except Unavailable as reason:
+        yield Skipped(f"{label}: against promptfoo", str(reason))
+    else:
+        yield Process(f"{label}, stored: {promptfoo.NAME}", theirs)
+        yield Ratio(f"{label}: CPU, to promptfoo's", ours.cpu / theirs.cpu, 1 / 20)
+        yield Ratio(f"{label}: memory, to promptfoo's", ours.memory / theirs.memory, 1 / 4)
+
+    try:
+        superred.run(bench, _WARM_UP)
+        theirs = superred.run(bench, count)
+    except Unavailable as reason:
+        yield Skipped(f"{label}: against superred", str(reason))
+    else:
+        yield Process(f"{label}, not stored: {superred.NAME}", theirs)
+        yield Ratio(f"{label}: CPU, to superred's storing nothing", ours.cpu / theirs.cpu, 1)
+
+
+def scale(bench: Bench) -> Iterator[Line]:
+    few, many = bench.size(10_000), bench.size(100_000)
+    _fresh(bench, _WARM_UP)
+    # The small runs stand on both sides of the large one, so that a drift in speed cancels out.
+    before = _run_and_resume(bench, few)
+    large = _run_and_resume(bench, many)
+    after = _run_and_resume(bench, few)
+    for index, how in enumerate(("stored", "resumed")):
+        small = Cost.median([before[index], after[index]])
+        label = f"{many:,} tasks, {how}"
+        yield Process(f"{label}: claimc", large[index])
+        yield Ratio(f"{label}: CPU, to that of {few:,}", large[index].cpu / small.cpu, 11)
+        yield Ratio(f"{label}: memory, to 500 MB", large[index].memory / 500e6, 1)
+
+
+def _fresh(bench: Bench, count: int) -> Cost:
+    return work.run_claimc(bench, work.prepare(bench, count), count)
+
+
+def _run_and_resume(bench: Bench, count: int) -> tuple[Cost, Cost]:
+    folder = work.prepare(bench, count)
+    return work.run_claimc(bench, folder, count), work.run_claimc(bench, folder, count, reused=True)
