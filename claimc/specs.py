@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -92,9 +94,10 @@ def check(
     examples: bool = False,
 ) -> Checked:
     """Find every mistake that shows without a target. That includes building each task."""
-    checked = _compile(paths, files, examples=examples)
-    if checked.ok:
-        _build(checked, seed, params or {}, judge)
+    with _no_collection():
+        checked = _compile(paths, files, examples=examples)
+        if checked.ok:
+            _build(checked, seed, params or {}, judge)
     checked.diagnostics = ordered(checked.diagnostics)
     return checked
 
@@ -147,6 +150,18 @@ def select(tasks: Sequence[Any], globs: Sequence[str], tags: Sequence[str]) -> S
     if tasks and not chosen:
         raise UsageError("no task fits both --task and --tag")
     return chosen
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Nearly all that compiling makes stays alive, so looking for garbage in it is lost time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _compile(paths: Sequence[str], files: Files, *, examples: bool) -> Checked:

@@ -25,3 +25,11 @@ def folder(tmp_path, monkeypatch):
     """An empty working folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+def pytest_sessionfinish(session):
+    """Where everything is installed, a skip means that a test silently stopped running."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CLAIMC_TEST_ALL") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("CLAIMC_TEST_ALL is set, so no test may skip", red=True)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED

@@ -11,6 +11,7 @@ from typing import assert_never
 
 from claimc_compiler.codegen import naming
 from claimc_compiler.codegen.layout import Binds, Chain, Code, Group, Place, String, listed
+from claimc_compiler.digests import Digests
 from claimc_compiler.program import DataFile, Program, Symbol
 from claimc_compiler.terms import (
     Call,
@@ -252,7 +253,7 @@ class Writer:
         if first.kinds != second.kinds or not (first.is_only("text") or first.is_only("number")):
             return False
         literals = self._is_literal(left) + self._is_literal(right)
-        return literals == 1 or (not literals and outline(left) != outline(right))
+        return literals == 1 or (not literals and Digests().of(left) != Digests().of(right))
 
     def _is_literal(self, term: Term) -> bool:
         return isinstance(term, Const) or (

@@ -16,6 +16,7 @@ MAX_DIGITS = 300
 MAX_QUESTIONS = 1_000
 MAX_TASKS = 1_000_000
 MAX_BUILD_STEPS = 10 * MAX_STEPS
+SHORT = 63  # A text up to this length costs no step, so a hot path need not ask.
 
 
 class _Work(threading.local):
@@ -53,7 +54,7 @@ def scan(length: int) -> None:
 
 def make_text(length: int) -> None:
     """Ask before making a text of this length."""
-    if length > 63:
+    if length > SHORT:
         if length > MAX_TEXT:
             raise EvaluationError(
                 f"a text of {length:,} characters is over the limit, {MAX_TEXT:,}"

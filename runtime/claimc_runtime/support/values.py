@@ -10,7 +10,7 @@ from math import isfinite
 from typing import Any, Literal, NoReturn, TypeAlias
 
 from claimc_runtime.core.blueprint import EvaluationError
-from claimc_runtime.support.limits import MAX_DIGITS, make_text, scan, spend
+from claimc_runtime.support.limits import MAX_DIGITS, SHORT, make_text, scan, spend
 
 Value: TypeAlias = Any
 Kind: TypeAlias = Literal["text", "number", "bool", "null", "list", "map"]
@@ -131,7 +131,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=F
 
 
 def parse_json(text: str) -> Value:
-    if len(text) > 63:
+    if len(text) > SHORT:
         spend(len(text) >> 4)
     try:
         return _decode(text)

@@ -2,21 +2,23 @@
 
 from claimc_runtime.core.blueprint import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
-from claimc_runtime.support.limits import make_list, make_text, scan, spend
+from claimc_runtime.support.limits import SHORT, make_list, make_text, scan, spend
 from claimc_runtime.support.values import Value, as_text
 
 
 @builtin("text", "lower(text: text) -> text", examples=['"Ab".lower() == "ab"'])
 def lower(text: str) -> str:
     """The text in lower case."""
-    make_text(len(text))
+    if len(text) > SHORT:
+        make_text(len(text))
     return text.lower()
 
 
 @builtin("text", "upper(text: text) -> text", examples=['"Ab".upper() == "AB"'])
 def upper(text: str) -> str:
     """The text in upper case."""
-    make_text(len(text))
+    if len(text) > SHORT:
+        make_text(len(text))
     return text.upper()
 
 
@@ -40,8 +42,9 @@ def strip(text: str, characters: str | None = None) -> str:
 )
 def replace(text: str, old: str, new: str) -> str:
     """The text with `new` in place of every `old`."""
-    scan(len(text))
-    make_text(len(text) + text.count(old) * (len(new) - len(old)))
+    if len(text) > SHORT or len(new) > len(old):
+        scan(len(text))
+        make_text(len(text) + text.count(old) * (len(new) - len(old)))
     return text.replace(old, new)
 
 

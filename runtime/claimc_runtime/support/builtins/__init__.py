@@ -1,0 +1,1 @@
+"""The built-in functions. Each module declares its own with `registry.builtin`."""
