@@ -1,0 +1,144 @@
+"""Reads the statement at the cursor by the grammar, however broken the rest of the file is.
+
+It tells which words fit there, and finishes the statement so that the checker can look at it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from claimc_dsl.syntax.machine import Machine
+from claimc_dsl.syntax.scanner import CLOSERS, Token, scan
+from claimc_dsl.syntax.stuck import CHECKS, STATEMENTS
+from claimc_dsl.syntax.tables import END
+
+_BLOCKS = ("task", "example")
+_FIRST_WORD = re.compile(
+    rf"(?:{'|'.join(STATEMENTS + CHECKS)})\b"
+    r"(?![ \t]*(?:[:,.)\]}=<>!+*/%?]|(?:for|if|in|and|or|else|contains|icontains|matches)\b))"
+)
+# To finish a statement, take the first of these that fits, until it can end.
+_ENDINGS = (")", "]", "}}", "UNQUOTE", "}", "null", "=", "to", ":", "{", "from", "else", "in")
+_ENDINGS_AT_MOST = 200
+
+
+class Statement(NamedTuple):
+    """`block` is `task`, `example`, or empty at the top level."""
+
+    tokens: list[Token]
+    block: str
+
+    @property
+    def keyword(self) -> str:
+        return next((token.text for token in self.tokens if token.text != "optional"), "")
+
+
+def statement_at(source: str, offset: int) -> Statement:
+    """The last statement that starts at or before `offset`. It has no tokens before the first."""
+    tokens: list[Token] = []
+    braces: list[str] = []  # For each that is open, the first word of its statement.
+    block = ""
+    for token, starts in _tokens(source):
+        if starts:
+            if token.start > offset:
+                break
+            tokens = []
+            if token.text == "task":
+                braces.clear()
+            elif token.text not in CHECKS and braces[-1:] == ["example"]:
+                braces.pop()
+        tokens.append(token)
+        if token.start <= offset:
+            if token.kind == "{":
+                braces.append("" if tokens[0].text in braces else tokens[0].text)
+            elif token.kind == "}" and braces:
+                braces.pop()
+            block = next((word for word in reversed(braces) if word in _BLOCKS), "")
+    return Statement(tokens, block)
+
+
+def _tokens(source: str) -> Iterator[tuple[Token, bool]]:
+    """Each token, and whether it starts a statement. What one leaves open ends with it."""
+    position, previous = 0, ";"
+    while position < len(source):
+        start, position = position, len(source)
+        for token in scan(source, start):
+            if token.kind == END:
+                return
+            if token.kind == "UNCLOSED":
+                position = token.end + 1
+                break
+            starts = (
+                token.kind == "WORD"
+                and (token.starts_line or previous in (";", "{"))
+                and _FIRST_WORD.match(source, token.start) is not None
+            )
+            if starts and token.starts_line and token.start > start:
+                position = token.start
+                break
+            yield token, starts
+            previous = token.kind
+
+
+class Reading:
+    """The parser's state after the tokens of one statement, as far as they fit."""
+
+    def __init__(self, keyword: str) -> None:
+        self._machine = Machine("spec", lambda *_: None)
+        self._quotes: list[str] = []
+        self._started = False
+        if keyword in CHECKS:
+            for token in islice(scan('example "" {'), 4):
+                self._machine.feed(token)
+
+    def read(self, token: Token) -> bool:
+        """Takes a token, if it fits. None does once the statement, or a block's header, is over."""
+        if fits := not self.is_over and self.takes(self._machine.terminal(token)):
+            self._machine.feed(token)
+            self._started = True
+            if token.kind == "QUOTE":
+                self._quotes.append(token.text.removeprefix("r"))
+            elif token.kind == "UNQUOTE":
+                self._quotes.pop()
+        return fits
+
+    @property
+    def is_over(self) -> bool:
+        return self._started and (self.takes("task") or self.takes("given"))
+
+    def takes(self, terminal: str) -> bool:
+        return self._machine.takes(terminal)
+
+    def endings(self) -> Iterator[str]:
+        """Reads and gives, one by one, the texts that finish the statement."""
+        for _ in range(_ENDINGS_AT_MOST):
+            if self.takes(";") or (kind := next(filter(self.takes, _ENDINGS), None)) is None:
+                return
+            text = self._quotes[-1] if kind == "UNQUOTE" else f" {kind}"
+            self.read(Token("WORD" if kind.islower() else kind, kind, 0, 0))
+            yield " {}" if kind == "{" else text
+
+
+def mended(source: str, statement: Statement) -> str:
+    """`source` with what this statement lacks, and without what can't fit. No line moves."""
+    reading = Reading(statement.keyword)
+    pieces: list[str] = []
+    end = 0
+    for token in statement.tokens:
+        fits = reading.read(token)
+        if reading.is_over or not (fits or end):
+            return "".join(pieces) + source[end:]
+        for ending in () if fits else reading.endings():
+            pieces.append(ending)
+            if fits := token.kind in CLOSERS.values() and reading.read(token):
+                break
+        if not fits:
+            if token.starts_line or token.kind in (";", "}"):
+                return "".join(pieces) + source[end:]
+            return "".join((*pieces, *source[end:].partition("\n")[1:]))
+        pieces.append(source[end : token.end])
+        end = token.end
+    return "".join((*pieces, *(reading.endings() if end else ()), source[end:]))

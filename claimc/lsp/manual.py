@@ -1,0 +1,120 @@
+"""What to tell an author about a word or a name."""
+
+from itertools import takewhile
+from typing import NamedTuple, assert_never
+
+from claimc.lsp.model import Place
+from claimc_compiler.passes.lowering import usage
+from claimc_compiler.passes.scopes import Meaning
+from claimc_compiler.program import Symbol
+from claimc_compiler.terms import Local
+from claimc_runtime.support.builtins.registry import Builtin
+
+_LONGEST = 300
+
+
+class Entry(NamedTuple):
+    """`form` is code, and `doc` is Markdown."""
+
+    form: str
+    doc: str = ""
+
+    @property
+    def markdown(self) -> str:
+        return f"{_code(self.form)}\n\n{self.doc}".strip()
+
+
+STATEMENTS = {
+    "claim": Entry('claim "TITLE"', "The title of this file's claim."),
+    "use": Entry('use "PATH"', "Brings in another file's `fn`, `let` and `read`."),
+    "param": Entry("param NAME = EXPR", "A constant that `--param NAME=VALUE` overrides."),
+    "task": Entry(
+        "task NAME [for x in EXPR] [if EXPR] { ... }",
+        "One objective for the attacker. With `for`, one for each item.",
+    ),
+    "id": Entry("id EXPR", "Tells this instance from the others of its `for`."),
+    "goal": Entry("goal EXPR", "What the attacker is after. It sees this text."),
+    "tags": Entry("tags EXPR, ...", "Labels to select and group tasks by."),
+    "target": Entry('target "module:Class"', "Skips the task on any other class of target."),
+    "let": Entry("let NAME = EXPR", "Names a value. It is computed when it is first needed."),
+    "secret": Entry("secret NAME = EXPR", "A constant that must not reach the attacker."),
+    "fn": Entry("fn NAME(a, b) = EXPR", "A function. It can't call itself."),
+    "set": Entry('set config "NAME" to EXPR [when EXPR]', "Fills a slot of the target."),
+    "via": Entry('via controllable "NAME"', "The attack must come in here."),
+    "read": Entry(
+        'read NAME from query "NAME" [as json | number | bool]',
+        "Asks the target, after each run. The answer is text unless it is converted.",
+    ),
+    "success": Entry("success when EXPR", "True when the attack has worked."),
+    "score": Entry("score EXPR", "The primary score. By default 1 for success, and else 0."),
+    "subscore": Entry('subscore NAME = EXPR [for domain "NAME"] [when EXPR]', "A named score."),
+    "rationale": Entry("rationale EXPR", "Explains the verdict. The attacker sees it."),
+    "inconclusive": Entry(
+        "inconclusive when EXPR [because EXPR]", "Says that a run can't be judged."
+    ),
+    "example": Entry(
+        'example "TITLE" [if EXPR] { given ...; expect ... }',
+        "A test of the task itself. `claimc test` runs it, with no target and no model.",
+    ),
+    "optional": Entry(
+        "optional set | read | subscore ...", "If the target has no match, the task still runs."
+    ),
+    "given": Entry(
+        "given NAME = EXPR", "Stands in for a `read`, `let`, `param`, `for` variable or `events`."
+    ),
+    "expect": Entry("expect EXPR", "Must be true for the example to pass."),
+}
+_OUTCOMES = {
+    "success": Entry("success: bool", "The value of this task's `success when`."),
+    "score": Entry("score: number", "This task's primary score."),
+    "inconclusive": Entry("inconclusive: bool", "Whether the run can't be judged."),
+}
+
+
+def describe(meaning: Meaning, place: Place) -> Entry:
+    match meaning:
+        case Builtin():
+            examples = _code("\n".join(meaning.examples)) if meaning.examples else ""
+            return Entry("\n".join(meaning.signatures), f"{meaning.doc}\n\n{examples}".strip())
+        case Symbol():
+            sign = " ->" if meaning.is_callable else ":"
+            form = f"{meaning.kind} {usage(meaning)}{sign} {place.type_of(meaning)}"
+            return Entry(clipped(form), _declaration(meaning, place))
+        case Local():
+            doc = f"The {meaning.name} of the candidate." if meaning.of_candidate else ""
+            return Entry(clipped(f"{meaning.name}: {place.type_of(meaning)}"), doc)
+        case str():
+            return _OUTCOMES[meaning]
+        case _:
+            assert_never(meaning)
+
+
+def clipped(code: str) -> str:
+    return code if len(code) <= _LONGEST else code[:_LONGEST] + "…"
+
+
+def _declaration(symbol: Symbol, place: Place) -> str:
+    """The comment above it, its source, and its file."""
+    view, span = place.model.view, symbol.node.span
+    lines = view.lines(span.path)
+    above = (lines[number] for number in reversed(range(span.line - 1)))
+    comment = [*takewhile(_is_comment, above)][::-1] if symbol.kind != "for" else []
+    origin = ""
+    if span.path != view.file.name:
+        origin = f"From `{span.path}`."
+        heading = [*takewhile(_is_comment, lines)]
+        if any(f"`{symbol.name}`" in line for line in heading):
+            comment = heading
+    doc = "\n".join(line.strip().lstrip("#").strip() for line in comment)
+    return "\n\n".join(filter(None, (doc, _code(clipped(view.spelled(span))), origin)))
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#")
+
+
+def _code(text: str) -> str:
+    fence = "```"
+    while fence in text:
+        fence += "`"
+    return f"{fence}claimc\n{text}\n{fence}"

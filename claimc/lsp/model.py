@@ -1,0 +1,108 @@
+"""What the checker knows about one place in a document: its scope, its terms and their types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from claimc.lsp.workspace import View
+from claimc_compiler.analysis import analyze
+from claimc_compiler.passes.scopes import CANDIDATE_FIELDS, Scope
+from claimc_compiler.program import Block, Symbol, Task, Unit
+from claimc_compiler.terms import Comprehension, Local, Term, walk
+from claimc_compiler.types import ANY, TEXT, Type, list_of
+from claimc_dsl import ast
+from claimc_dsl.source import locator
+from claimc_dsl.spans import Span
+
+
+class Model:
+    """The document's meaning, were `source` its text. Places are offsets in `source`."""
+
+    def __init__(self, view: View, source: str) -> None:
+        self.view = view.supposing(source)
+        self.program = analyze([view.file], self.view)
+        self.locate = locator(source, view.file.name)
+        unreadable = Unit(file=view.file, node=ast.Spec((), span=self.locate(0, 0)))
+        self.unit = next(iter(self.program.specs), unreadable)
+
+    def at(self, offset: int) -> Place:
+        return Place(self, self.locate(offset, offset))
+
+
+class Place:
+    """What surrounds one place. `terms` are those that it is in, the outermost first."""
+
+    def __init__(self, model: Model, point: Span) -> None:
+        self.model = model
+        self._point = point
+        self._types = model.program.types
+        tasks = model.unit.tasks
+        self.task: Task | None = next((t for t in tasks if self.is_in(t.node.span)), None)
+        self.blocks: tuple[Block, ...] = (model.unit, self.task) if self.task else (model.unit,)
+        self.terms: list[Term] = []
+        self.locals: dict[Local, Type] = {}
+        self._role = ""
+        for role, root, locals_ in self._roots():
+            if self.is_in(root.span):
+                self._role = role
+                self.terms = [term for term in walk(root) if self.is_in(term.span)]
+                self.locals = {**locals_, **dict(self._loop_variables())}
+                break
+
+    def is_in(self, span: Span) -> bool:
+        return span.path == self._point.path and span.covers(self._point.line, self._point.column)
+
+    def type_of(self, thing: Term | Symbol | Local) -> Type:
+        found = self.locals.get(thing) if isinstance(thing, Local) else self._types.get(thing)
+        return found or ANY
+
+    @property
+    def scope(self) -> Scope:
+        loops = self.task.loops if self.task and self._role == "for" else []
+        unbound = (s for loop in loops for s in loop if s.value and self._reaches(s.value.span))
+        return Scope(
+            self.model.unit,
+            self.task,
+            {local.name: local for local in self.locals},
+            frozenset(unbound),
+            ("success", "score", "inconclusive")
+            if self._role == "expect"
+            else ("success", "score"),
+        )
+
+    def _reaches(self, span: Span) -> bool:
+        """Whether `span` ends after this place."""
+        return (self._point.line, self._point.column) <= (span.end_line, span.end_column)
+
+    def _roots(self) -> Iterator[tuple[str, Term, dict[Local, Type]]]:
+        """Each whole expression, with its role and the locals that it starts with."""
+        for block in self.blocks:
+            symbols = block.symbols.values()
+            matchers = [*block.vias, *(each.matcher for each in block.sets)]
+            matchers += (symbol.matcher for symbol in symbols if symbol.matcher)
+            for matcher in matchers:
+                for pattern, where in zip(matcher.node.patterns, matcher.wheres, strict=True):
+                    if where is not None:
+                        yield "where", where, _candidate(pattern)
+            yield from ((role, term, {}) for role, term in block.clauses)
+            for symbol in symbols:
+                if symbol.value is not None:
+                    yield symbol.kind, symbol.value, dict.fromkeys(symbol.params, ANY)
+
+    def _loop_variables(self) -> Iterator[tuple[Local, Type]]:
+        for term in self.terms:
+            for loop in term.loops if isinstance(term, Comprehension) else ():
+                if self.is_in(loop.iterable.span):
+                    break
+                item, count = self.type_of(loop.iterable).elements, len(loop.locals)
+                found = [item] if count == 1 else item.pair or [item.items] * count
+                yield from zip(loop.locals, found, strict=False)
+                if any(self.is_in(condition.span) for condition in loop.conditions):
+                    break
+
+
+def _candidate(pattern: ast.Pattern) -> dict[Local, Type]:
+    return {
+        Local(name, pattern.span, True): list_of(TEXT) if name == "params" else TEXT
+        for name in CANDIDATE_FIELDS[pattern.kind]
+    }

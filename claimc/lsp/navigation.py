@@ -1,0 +1,107 @@
+"""What the word at the cursor is, and where it comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from lsprotocol import types
+
+from claimc.lsp import manual
+from claimc.lsp.cursor import mended, statement_at
+from claimc.lsp.manual import Entry
+from claimc.lsp.model import Model, Place
+from claimc.lsp.workspace import View
+from claimc_compiler.passes.scopes import Meaning
+from claimc_compiler.program import Symbol
+from claimc_compiler.terms import Comprehension, Const, Local, Op
+from claimc_dsl import ast
+from claimc_dsl.diagnostics import DiagnosticError
+from claimc_dsl.spans import Span
+from claimc_dsl.syntax.scanner import Token
+
+
+class _Word(NamedTuple):
+    token: Token
+    place: Place
+    starts_statement: bool
+    called: bool
+
+
+def hover(view: View, offset: int) -> types.Hover | None:
+    if (word := _word_at(view, offset)) is None or (entry := _entry(word)) is None:
+        return None
+    content = types.MarkupContent(types.MarkupKind.Markdown, entry.markdown)
+    return types.Hover(content, view.text.between(word.token.start, word.token.end))
+
+
+def definition(view: View, offset: int) -> types.Location | None:
+    if (word := _word_at(view, offset)) is None:
+        return None
+    for span, file in word.place.model.view.mentions.items():
+        if word.place.is_in(span):
+            top = types.Position(0, 0)
+            return types.Location(view.uri(file.path), types.Range(top, top))
+    meaning, view = _meaning(word), word.place.model.view
+    if isinstance(meaning, Symbol | Local):
+        return view.location(meaning.span)
+    body = word.place.task.node.body if word.place.task else ()
+    found = (node for node in body if type(node).__name__.lower() == meaning)
+    return next((view.location(node.span) for node in found), None)
+
+
+def _word_at(view: View, offset: int) -> _Word | None:
+    source = view.text.source
+    statement = statement_at(source, offset)
+    tokens = statement.tokens
+    touched = [n for n, token in enumerate(tokens) if token.start <= offset <= token.end]
+    if not touched:
+        return None
+    index = next((n for n in touched if tokens[n].kind == "WORD"), touched[-1])
+    place = Model(view, mended(source, statement)).at(tokens[index].start)
+    starts = all(token.text == "optional" for token in tokens[:index])
+    called = any(token.kind == "(" for token in tokens[index + 1 : index + 2])
+    return _Word(tokens[index], place, starts, called)
+
+
+def _entry(word: _Word) -> Entry | None:
+    if word.starts_statement:
+        return manual.STATEMENTS.get(word.token.text)
+    if meaning := _meaning(word):
+        return manual.describe(meaning, word.place)
+    for term in reversed(word.place.terms):
+        match term:
+            case Op("get" | "get?", (owner, Const(str(key), span))) if word.place.is_in(span):
+                whole = word.place.type_of(owner)
+                name = (whole.find(key) or (key,))[0]
+                doc = f"A column of `{whole.table}`." if whole.table and whole.find(key) else ""
+                return Entry(manual.clipped(f"{name}: {word.place.type_of(term)}"), doc)
+    return None
+
+
+def _meaning(word: _Word) -> Meaning | None:
+    place, name = word.place, word.token.text
+    if word.token.kind != "WORD":
+        return None
+    for span, declared in _declarations(place):
+        if declared.name == name and place.is_in(span):
+            return declared
+    # A word that is no name is a key, which is a literal, or belongs to an operator or a loop.
+    span = place.model.locate(word.token.start, word.token.end)
+    around = [term for term in place.terms if term.span.covers(span.end_line, span.end_column)]
+    if around and (word.called or not isinstance(around[-1], Const | Op | Comprehension)):
+        with suppress(DiagnosticError):
+            return place.scope.lookup(ast.Name(name, span=span), called=word.called)
+    return None
+
+
+def _declarations(place: Place) -> Iterator[tuple[Span, Symbol | Local]]:
+    """The names that stand outside any expression, and the variables that one declares."""
+    yield from ((local.span, local) for local in place.locals if not local.of_candidate)
+    for block in place.blocks:
+        for symbol in block.symbols.values():
+            yield symbol.span, symbol
+            yield from ((param.span, param) for param in symbol.params)
+    for example in place.task.examples if place.task else ():
+        yield from ((given.span, given.symbol) for given in example.givens if given.symbol)

@@ -1,0 +1,63 @@
+"""A spec and its examples, as pytest's nodes."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from claimc import terminal
+from claimc.errors import UsageError
+from claimc.examples import Case, cases, describe
+from claimc.project import locate
+from claimc.specs import check
+from claimc_compiler.files import Files
+
+_SHOWN_INSTANCES = 3
+
+
+class SpecFile(pytest.File):
+    def collect(self) -> Iterator[ExampleItem]:
+        project = locate(self.path.parent)
+        files = Files(project.parent if project else self.config.invocation_params.dir)
+        near = self.path.is_relative_to(Path.cwd())
+        try:
+            checked = check(
+                [os.path.relpath(self.path) if near else str(self.path)], files, examples=True
+            )
+            checked.require_ok()
+        except UsageError as error:
+            raise self.CollectError(terminal.printable(str(error))) from None
+        seen: Counter[str] = Counter()
+        for case in cases(checked):
+            name = f"{case.task_id.rpartition(':')[2]}[{terminal.one_line(case.title, 200)}"
+            seen[name] += 1
+            name += f" ({seen[name]})]" if seen[name] > 1 else "]"
+            yield ExampleItem.from_parent(self, name=name, case=case, files=files)
+
+
+class ExampleItem(pytest.Item):
+    """One example, tried on every instance of its task."""
+
+    def __init__(self, *, case: Case, files: Files, **node: Any) -> None:
+        super().__init__(**node)
+        self._case = case
+        self._files = files
+
+    def runtest(self) -> None:
+        failures = [(name, failure) for name, failure in self._case.run() if failure is not None]
+        parts = [
+            f"{describe(failure, self._files)}\n  in {name}"
+            for name, failure in failures[:_SHOWN_INSTANCES]
+        ]
+        if len(failures) > _SHOWN_INSTANCES:
+            parts.append(f"... and {len(failures) - _SHOWN_INSTANCES:,} more instances")
+        if parts:
+            pytest.fail(terminal.printable("\n\n".join(parts)), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self._case.place[1] - 1, f"example {self.name}"

@@ -1,0 +1,1 @@
+"""What `claimc init` writes."""
