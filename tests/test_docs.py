@@ -1,9 +1,9 @@
 """Runs each page from top to bottom, in a folder of its own.
 
-A block with a `title` is written to that file. A `task` block must pass `check` and `test`, unless it
-is marked `fragment` or `broken`. In a `console` block, each `$ claimc` line is run; it must exit as its
-`# exits N` says, else with 0, and print the lines under it, in which `...` stands for anything.
-A `python` block with no title is run.
+A block with a `title` is written to that file. A spec must pass `check` and `test`, unless it is
+marked `fragment` or `broken`. In a `console` block, each `$ claimc` line is run. It must exit as
+its `# exits N` says, else with 0, and print the lines under it, where `...` stands for anything.
+The `python` blocks with no title are run as one script.
 """
 
 import re

@@ -19,7 +19,7 @@ def load_data(program: Program) -> Iterator[Diagnostic]:
         try:
             content = program.files.content(data.file, data.span, MAX_BYTES)
             if data.as_text:
-                data.value = read_text(content, name)
+                data.value = read_text(content, name, sources=program.files.sources)
             else:
                 data.value = read_data(content, name, wanted=wanted, sources=program.files.sources)
         except DiagnosticError as error:
