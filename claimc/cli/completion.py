@@ -61,7 +61,7 @@ complete --command claimc --no-files --arguments '(__claimc)'
 @click.option("--line", hidden=True, help="Print what can go on with this command line.")
 @click.pass_context
 def command(ctx: click.Context, shell: str, line: str | None) -> None:
-    """Print the script that makes a shell complete claimc's commands.
+    """Print a completion script for a shell.
 
     It completes commands, options, paths, builtin:NAME, and the names of targets, optimizers and
     models. Put the line for your shell in its start-up file.

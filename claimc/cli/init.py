@@ -15,10 +15,11 @@ from claimc import terminal
     help="Fit the spec to this target: a built-in, a project's name, or module:Name.",
 )
 def command(folder: Path, target: str | None) -> None:
-    """Write a starter: claimc.yaml, a spec with examples, and a data file.
+    """Write a small project to start from.
 
-    FOLDER is by default the working folder. If one of the files is there already, nothing is
-    written. With --target, a project that exists keeps its claimc.yaml and gets the other two.
+    It puts claimc.yaml, a spec with examples, and a data file in FOLDER, by default the working
+    folder. If one of them is there already, nothing is written. With --target, a project that
+    exists keeps its claimc.yaml and gets the other two.
 
     \b
     Examples:

@@ -12,10 +12,10 @@ from claimc.errors import UsageError
 @click.command("lsp")
 @click.option("--stdio", is_flag=True, help="Changes nothing; many editors add it.")
 def command(stdio: bool) -> None:
-    """Serve an editor: diagnostics, completion, hover, definitions and formatting.
+    """Run the language server, for an editor.
 
-    An editor starts it, and speaks the Language Server Protocol on its standard input and output.
-    It imports no target and runs no task. It needs the extra claimc[lsp].
+    It gives diagnostics, completion, hover, definitions and formatting, on standard input and
+    output. It imports no target and runs no task. It needs the extra claimc[lsp].
 
     \b
     Example:

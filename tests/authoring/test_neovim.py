@@ -15,8 +15,8 @@ pytest.importorskip("pygls", reason="needs the extra claimc[lsp]")
 
 SESSION = """
 assert(vim.wait(120000, function() return #vim.diagnostic.get(0) > 0 end))
-local found = vim.diagnostic.get(0)[1]
-local marked = vim.api.nvim_buf_get_text(0, found.lnum, found.col, found.end_lnum, found.end_col, {})
+local d = vim.diagnostic.get(0)[1]
+local marked = vim.api.nvim_buf_get_text(0, d.lnum, d.col, d.end_lnum, d.end_col, {})
 vim.lsp.buf.format({ timeout_ms = 120000 })
 io.write(vim.json.encode({ marked = marked, lines = vim.api.nvim_buf_get_lines(0, 0, -1, true) }))
 """
