@@ -126,7 +126,8 @@ def load_claim(
 def load_module(path: str) -> ModuleType:
     if path.endswith(".py"):
         return _read_module(path).load()
-    checked = _compile([path], open_files(), examples=False)
+    with _no_collection():
+        checked = _compile([path], open_files(), examples=False)
     checked.require_ok()
     if not checked.modules:
         raise UsageError(f"there is no task in {path}")
