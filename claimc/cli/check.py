@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @click.command("check")
-@click.argument("paths", nargs=-1, required=True, type=click.Path())
+@options.paths
 @click.option("--target", help="Also show what each matcher finds on this target.")
 @options.params
 @options.config

@@ -26,6 +26,9 @@ def _name(ctx: click.Context, option: click.Parameter, name: str | None) -> str 
     return name
 
 
+paths = click.argument(
+    "paths", nargs=-1, metavar="[PATH]...", callback=lambda ctx, argument, given: given or (".",)
+)
 results = click.option(
     "--results",
     type=click.Path(path_type=Path),

@@ -19,7 +19,7 @@ _ROWS = 50
 
 
 @click.command("rescore")
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@options.paths
 @options.results
 @click.option(
     "--from",

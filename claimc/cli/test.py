@@ -17,7 +17,7 @@ _SHOWN_PER_EXAMPLE = 3
 
 
 @click.command("test")
-@click.argument("paths", nargs=-1, required=True, type=click.Path())
+@options.paths
 @options.params
 @options.tasks
 @options.tags

@@ -78,3 +78,11 @@ def test_list_shows_what_is_shipped():
     listing = claimc("list").stdout
     assert "builtin:leaks\n  leaks:system_prompt [leak, owasp:llm07]" in listing
     assert "  builtin:chat: replies\n" in listing
+
+
+@pytest.mark.parametrize("command", ["check", "test", "run"])
+def test_with_no_path_a_command_takes_the_working_folder(command, folder):
+    outcome = claimc(command)
+    assert (outcome.code, "holds no .task" in outcome.stderr) == (2, True)
+    assert claimc("init").code == 0
+    assert claimc(command).code == (command == "run")
