@@ -1,5 +1,15 @@
-"""`python -m claimc`."""
+"""The `claimc` program, also as `python -m claimc`."""
 
-from claimc.cli import main
+import gc
 
-main(prog_name="claimc")
+
+def main() -> None:
+    # Importing makes many objects and no garbage, and Python's default looks after every 700.
+    gc.set_threshold(50_000)
+    from claimc.cli import main as commands
+
+    commands(prog_name="claimc")
+
+
+if __name__ == "__main__":
+    main()

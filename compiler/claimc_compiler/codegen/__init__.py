@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from claimc_compiler.codegen.layout import escaped, quoted
 from claimc_compiler.program import Program
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
+    from jinja2 import BytecodeCache, Environment
 
 
 def generate(
@@ -44,9 +45,30 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
+        bytecode_cache=_template_cache(),
     )
     environment.filters.update(quoted=quoted, prose=_prose)
     return environment
+
+
+def _template_cache() -> BytecodeCache | None:
+    """Compiling the templates takes longer than checking a spec. Jinja's folder is private."""
+    from jinja2 import FileSystemBytecodeCache
+    from jinja2.bccache import Bucket
+
+    class BestEffort(FileSystemBytecodeCache):
+        def load_bytecode(self, bucket: Bucket) -> None:
+            with suppress(Exception):
+                super().load_bytecode(bucket)
+
+        def dump_bytecode(self, bucket: Bucket) -> None:
+            with suppress(OSError):
+                super().dump_bytecode(bucket)
+
+    try:
+        return BestEffort(pattern="claimc-%s.cache")
+    except (OSError, RuntimeError):
+        return None
 
 
 def _prose(text: str, indent: int = 0) -> str:
