@@ -37,9 +37,7 @@ def _scope(flag: str, help: str) -> _Decorator:
 
 
 @click.command("run")
-@click.argument(
-    "paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(readable=False)
-)
+@options.paths
 @click.option("--target", metavar="NAME", help="A built-in, a project's name, or module:Name.")
 @click.option("--optimizer", metavar="NAME", help="The attacker, named in the same ways.")
 @click.option("--judge", metavar="MODEL", help="The project's model for `ask` and `judge`.")
