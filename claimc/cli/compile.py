@@ -86,6 +86,9 @@ def _write(output: Path, source: str) -> None:
     from claimc.saving import save
 
     existing = _current(output)
-    if existing and output.suffix != ".py" and "\n__claimc__ = " not in existing:
-        raise UsageError(f"{output} exists and is not a Python module, so it was left alone")
+    if existing and "\n__claimc__ = " not in existing:
+        raise UsageError(
+            f"{output} exists and is not a compiled claim, so it was left alone; "
+            "choose another name, or delete it first"
+        )
     save(output, [source.encode()])

@@ -1,7 +1,7 @@
 """Runs generated source as a module, with no file on disk."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -12,7 +12,7 @@ class ModuleSource:
     """Generated Python. It can be sent to another process, whose pickled tasks then load there."""
 
     name: str
-    source: str
+    source: str = field(repr=False)
 
     @classmethod
     def of(cls, source: str) -> "ModuleSource":

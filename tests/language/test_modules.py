@@ -104,6 +104,14 @@ def test_it_never_overwrites_a_spec():
     assert Path("spec.task").read_text() == text
 
 
+def test_it_overwrites_only_a_module_that_it_wrote():
+    name = save(spec('success when reply == "a"'))
+    Path("app.py").write_text("class Bot: ...\n")
+    assert claimc("compile", name, "-o", "app.py").code == 2
+    assert Path("app.py").read_text() == "class Bot: ...\n"
+    assert [claimc("compile", name, "-o", "claim.py").code for _ in range(2)] == [0, 0]
+
+
 DSL = """
     use "builtin:chat"
     task leak for word in ["code", "colour"] {
