@@ -32,7 +32,7 @@ class Syntax(Code):
     WRONG_SHAPE = "E123", "A YAML value has the wrong shape, such as a list for a mapping."
     UNQUOTED_HOLE = "E124", "A YAML value starts with `{{` and has no quotes."
     UNSUPPORTED_YAML = "E125", "YAML beyond plain data: a tag, a second document, a compound key."
-    CUT_BY_COMMENT = "E126", "YAML would drop the end of a text, such as `order #12`, as a comment."
+    CUT_BY_COMMENT = "E126", "A YAML value would lose its end to a comment, as `order #12` would."
 
 
 def too_deep(span: Span, help: str = "give the inner parts names with `let`") -> Diagnostic:

@@ -1,16 +1,24 @@
 """YAML values as expressions of the language. Each function raises `DiagnosticError`."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from claimc_dsl import ast
 from claimc_dsl.codes import Syntax
-from claimc_dsl.diagnostics import DiagnosticError
+from claimc_dsl.diagnostics import DiagnosticError, Note
+from claimc_dsl.spans import Span
 from claimc_dsl.syntax.reader import read_expression, read_template
 from claimc_dsl.syntax.rules import check_depth
+from claimc_dsl.syntax.scanner import CLOSERS, scan
+from claimc_dsl.syntax.tables import END
 from claimc_dsl.yaml_syntax.fields import wrong_shape
 from claimc_dsl.yaml_syntax.positions import scalar_locator
 from claimc_dsl.yaml_tree import Mapping, Node, Scalar, Sequence, value
+
+_COMMENT = re.compile(r"#.*")
+_WORD = re.compile(r"\S+")
+_DASHED_DIGITS = re.compile(r"[0-9]+(-[0-9]+)+")
 
 
 def expression(node: Node) -> ast.Expr:
@@ -21,7 +29,7 @@ def expression(node: Node) -> ast.Expr:
     """
     if isinstance(node, Scalar):
         return _code(node)
-    return _collection(node, lambda item: text(item) if item.quoted else _code(item))
+    return _collection(node, lambda item: text(item) if item.quoted else _code(item), code=True)
 
 
 def data(node: Node) -> ast.Expr:
@@ -74,10 +82,69 @@ def _template(node: Scalar) -> ast.Text:
 def _code(node: Scalar) -> ast.Expr:
     if node.empty:
         raise wrong_shape(node, "an expression")
+    if _DASHED_DIGITS.fullmatch(node.text):
+        help = f"""for text, write `'"{node.text}"'`; to subtract, put spaces around the `-`"""
+        message = f"`{node.text}` would be read as a subtraction"
+        raise DiagnosticError(Syntax.BAD_NUMBER.at(node.span, message, "this key takes code", help))
+    if "#" in node.text and node.span.line != node.span.end_line:
+        _refuse_folded_comment(node)
     try:
         return read_expression(node.text, scalar_locator(node))
     except DiagnosticError as error:
         raise _blame_yaml(error, node) from None
+
+
+def _refuse_folded_comment(node: Scalar) -> None:
+    """After `>` and in quotes, YAML joins the lines, so a comment would swallow the next one."""
+    locate, start = scalar_locator(node), 0
+    for token in scan(node.text):
+        end = len(node.text) if token.kind == END else token.start
+        for comment in _COMMENT.finditer(node.text, start, end):
+            line = locate(*comment.span()).line
+            for word in _WORD.finditer(node.text, *comment.span()):
+                previous, line = line, (span := locate(*word.span())).line
+                if line != previous and not word[0].startswith("#"):
+                    raise DiagnosticError(
+                        Syntax.CUT_BY_COMMENT.at(
+                            span,
+                            "YAML joins this line to the comment above it",
+                            "the expression would lose this line",
+                            "write the expression after `|`, which keeps its lines apart",
+                            [Note(locate(comment.start(), comment.start() + 1), "starts here")],
+                        )
+                    )
+        start = token.end
+
+
+def _comprehension(node: Node) -> ast.Expr | None:
+    """`[e for x in xs]`, which YAML takes for a list of one value, or of two with `for k, v`."""
+    if not isinstance(node, Sequence):
+        return None
+    plain = [item for item in node.items if isinstance(item, Scalar) and not item.quoted]
+    looping = next((item for item in plain if _has_bare_for(item.text)), None)
+    if looping is None:
+        return None
+    if len(node.items) > 1:
+        help = "put the whole value in single quotes, or on the lines after `>-`"
+        message = "YAML cuts this comprehension apart at its commas"
+        raise DiagnosticError(Syntax.WRONG_SHAPE.at(node.span, message, "", help))
+    locate, length = scalar_locator(looping), len(looping.text)
+
+    def within(start: int, end: int) -> Span:
+        return locate(min(max(start - 1, 0), length), min(max(end - 1, 0), length))
+
+    return replace(read_expression(f"[{looping.text}]", within), span=node.span)
+
+
+def _has_bare_for(source: str) -> bool:
+    """Whether a `for` stands outside all brackets."""
+    depth, previous = 0, ""
+    for token in scan(source) if "for" in source else ():
+        depth += (token.kind in CLOSERS) - (token.kind in CLOSERS.values())
+        if (token.kind, token.text, depth) == ("WORD", "for", 0) and previous not in (".", "?."):
+            return True
+        previous = token.kind
+    return False
 
 
 def _blame_yaml(error: DiagnosticError, node: Scalar) -> DiagnosticError:
@@ -103,8 +170,10 @@ def _datum(node: Scalar) -> ast.Expr:
     return text(node)
 
 
-def _collection(root: Node, scalar: Callable[[Scalar], ast.Expr]) -> ast.Expr:
+def _collection(root: Node, scalar: Callable[[Scalar], ast.Expr], code: bool = False) -> ast.Expr:
     def convert(node: Node) -> ast.Expr:
+        if code and (comprehension := _comprehension(node)):
+            return comprehension
         if isinstance(node, Sequence):
             return ast.List(tuple(map(convert, node.items)), span=node.span)
         if isinstance(node, Mapping):

@@ -210,3 +210,44 @@ def test_every_broken_entry_is_reported():
 def test_malformed_json(source, marked):
     (error,) = errors(source, "a.json")
     assert (error.code, at(source, error.span)) == ("E120", marked)
+
+
+@pytest.mark.parametrize("form", [">-\n      {}\n      {}", "'{}\n      {}'"])
+def test_a_folded_comment_may_not_swallow_code(form, either_scanner):
+    text = f"{TASK}    success: " + form.format("a  # first", "and b")
+    (problem,) = errors(text, "a.yaml")
+    assert (problem.code, at(text, problem.span)) == ("E126", "and")
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        '|\n      a  # first\n      + "#"',
+        '>\n      a\n      + "#"  # last\n      # and more',
+        '>\n      a  # first\n\n      + "#"',
+    ],
+)
+def test_a_comment_that_swallows_nothing(written):
+    assert body(f"score: {written}")[0].value == expr('a + "#"')
+
+
+@pytest.mark.parametrize(
+    "code", ['[x.a for x in f(xs) if x != "b"]', "[any(x for x in xs), a.for]", "[[x for x in xs]]"]
+)
+def test_a_comprehension_needs_no_quotes(code, either_scanner):
+    assert body(f"let: {{v: {code}}}")[0].value == expr(code)
+
+
+@pytest.mark.parametrize(
+    ("written", "code", "marked"),
+    [
+        ("[x for x in a && b]", "E106", "&&"),
+        ("[k for k, v in items(m)]", "E123", "[k for k, v in items(m)]"),
+        ("555-1234", "E105", "555-1234"),
+        ('"123-45-6789"', "E105", '"123-45-6789"'),
+    ],
+)
+def test_code_that_yaml_would_change(written, code, marked):
+    text = f"secret:\n  v: {written}"
+    (problem,) = errors(text, "a.yaml")
+    assert (problem.code, at(text, problem.span)) == (code, marked)
