@@ -45,3 +45,8 @@ class Meaning(Code):
     DUPLICATE_ID = "E411", "Two tasks have one id."
     GOAL_REVEALS = "E412", "A finished goal reveals one of its task's secrets."
     TOO_MANY = "E413", "The claim has too many tasks, or takes too much work to build."
+
+
+class Slip(Code):
+    NEVER_FOUND = "W202", "A list is searched for a value of a type that none of its items has."
+    SAME_CANARY = "W203", "One secret holds `canary()` more than once, which gives one code."

@@ -57,10 +57,11 @@ class Digests:
             self._known[symbol] = _hash(symbol.kind, symbol.name, params, how)
 
     def task(self, task: Task) -> str:
-        parts: list[object] = []
+        # An instance gives its `for` values by position, so the variables' order counts.
+        parts: list[object] = [*enumerate(self._known[s] for s in task.declared("for"))]
         for block in task.blocks:
             parts += ((self.of(o.when), self.of(o.because)) for o in block.objections)
-            parts += (self._known[s] for s in block.symbols.values() if s.kind in ("secret", "for"))
+            parts += (self._known[secret] for secret in block.declared("secret"))
             for subscore in block.declared("subscore"):
                 how = self._matcher(subscore.matcher), self.of(subscore.when)
                 parts.append((self._known[subscore], how))

@@ -191,6 +191,11 @@ def test_an_error_points_at_its_own_line_of_a_long_expression():
             verdict(long, m=keys)
 
 
+def test_a_function_may_tell_types_apart_through_another():
+    above = 'fn is_text(x) = type(x) == "text"\nfn flat(x) = x if is_text(x) else join(x, "")'
+    assert value('flat("a") + flat(["b", "c"])', above) == "abc"
+
+
 def test_an_error_in_a_function_points_into_it():
     with pytest.raises(EvaluationError, match=r"^spec.task:8: .*`order.total`"):
         value("total(m)", above="fn total(order) = order.total", m={})

@@ -54,7 +54,7 @@ CASES = {
         "over the limit",
     ),
     "doubled list": (
-        tried("reply in t60", chain("let t0 = [1]", "let t{n} = t{m} + t{m}")),
+        tried("reply in t60", chain("let t0 = ['a']", "let t{n} = t{m} + t{m}")),
         1,
         "over the limit",
     ),

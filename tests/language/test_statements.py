@@ -466,6 +466,9 @@ class TestVacuity:
             "reply != null",
             "reply matches 'a*'",
             "true if reply == 'x' else true",
+            "reply in [1, 2]",
+            "any(len(w) in ['1', '2'] for w in split(reply))",
+            "any(all(x in w for x in ['']) for w in split(reply))",
         ],
     )
     def test_a_success_that_cannot_vary(self, condition):
@@ -487,10 +490,39 @@ class TestVacuity:
             "any(w in reply for w in [] + ['a'])",
             "reply == 'x' or 1 / 0 == 1",
             "ask('a', reply) == ask('b', reply)",
+            "reply in [1, '2']",
+            "first(split(reply)) in [null]",
         ],
     )
     def test_one_that_can(self, condition):
         assert problems(spec(f"success when {condition}")) == []
+
+    @pytest.mark.parametrize(
+        "condition",
+        [
+            "any(w not in allowed for w in split(reply))",
+            "any(w not in [] for w in split(reply))",
+            "not all(w in allowed for w in split(reply))",
+            "any(not any(w.endswith(end) for end in allowed) for w in split(reply))",
+            "any(not any(w matches pattern for pattern in allowed) for w in split(reply))",
+        ],
+    )
+    def test_an_empty_allowlist_leaves_something_to_test(self, condition):
+        made = task(f"success when {condition}", above="param allowed = []")
+        assert [verdict(made, reply=reply).success for reply in ("", "a")] == [False, True]
+
+    @pytest.mark.parametrize(
+        ("scores", "expected"),
+        [
+            ("score 0.5; subscore part = 1", ["E405"]),
+            ("score len(reply); subscore part = 1", []),
+            ("score 0.5; subscore part = len(reply)", []),
+            ("score success; subscore part = 1", ["E205"]),
+            ("score score; subscore part = 1", ["E205"]),
+        ],
+    )
+    def test_a_score_may_hide_a_constant(self, scores, expected):
+        assert problems(spec(f"{scores}\nsuccess when score + part > 1")) == expected
 
     def test_a_param_can_make_it_so(self):
         text = spec("success when reply contains word", above='param word = "KIWI"')
@@ -604,3 +636,9 @@ class TestFingerprints:
     def test_the_seed_and_an_override_count(self):
         found = [self.prints(), self.prints(seed=2), self.prints(params={"limit": 4})]
         assert len({prints[0][0] for prints in found}) == 3
+
+    @pytest.mark.parametrize("head", ["for {}, {} in [[1, 2]]", "for {} in [1] for {} in [2]"])
+    def test_which_variable_gets_which_value_counts(self, head):
+        body = "success when len(reply) > a - b"
+        one, other = (task(body, f"task t {head.format(*names)}") for names in ("ab", "ba"))
+        assert one.blueprint.fingerprint != other.blueprint.fingerprint

@@ -9,6 +9,7 @@ from claimc_compiler.passes.phases import check_phases
 from claimc_compiler.passes.regexes import check_regexes
 from claimc_compiler.passes.resolution import resolve
 from claimc_compiler.passes.secrets import check_secrets
+from claimc_compiler.passes.slips import check_slips
 from claimc_compiler.passes.typecheck import check_types
 from claimc_compiler.passes.unused import check_unused
 from claimc_compiler.passes.vacuity import check_vacuity
@@ -25,5 +26,6 @@ PASSES: tuple[Callable[[Program], Iterable[Diagnostic]], ...] = (
     check_phases,
     check_secrets,
     check_vacuity,
+    check_slips,
     check_unused,
 )

@@ -1,5 +1,6 @@
 """How to mend a type error, from what the mistake usually is."""
 
+import re
 from collections.abc import Mapping
 
 from claimc_compiler.codes import Typing
@@ -10,6 +11,7 @@ from claimc_dsl.diagnostics import Diagnostic, did_you_mean
 from claimc_runtime.support import BUILTINS
 from claimc_runtime.support.values import Kind
 
+_LITERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?|true|false", re.IGNORECASE)
 _AS: dict[Kind, str] = {"number": "number", "bool": "bool", "list": "json", "map": "json"}
 
 
@@ -23,14 +25,19 @@ def conversion(term: Term, found: Type, wanted: tuple[Kind, ...]) -> str | None:
     if found.is_only("null"):
         return "give a default with `??`"
     if found.may_be("text") and options:
+        if isinstance(term, Const) and options[0] == "json":
+            return "write a list in `[...]`"
+        if isinstance(term, Const) and _LITERAL.fullmatch(str(term.value)):
+            return "leave out the quotes"
         if isinstance(term, Const):
-            return "leave out the quotes" if options[0] != "json" else "write a list in `[...]`"
+            return "convert the other side with `text(x)`, if text is what you mean"
         if isinstance(term, Ref) and term.symbol.kind == "read":
             return f"a `read` gives text; add `as {options[0]}` to `read {term.symbol.name}`"
         pieces = f", or cut it up with `split({name})`" if "list" in wanted else ""
         return f"convert it: `{options[0]}({name})`{pieces}"
     if found.is_only("list") and "text" in wanted:
-        return f"test each item, as in `any(... for x in {name})`, or `join` them"
+        items = "xs" if name == "x" else name
+        return f"test each item, as in `any(... for x in {items})`, or `join` them"
     if "text" in wanted:
         return f"convert it: `text({name})`"
     if found.is_only("bool") and "number" in wanted:

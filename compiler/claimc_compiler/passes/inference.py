@@ -138,7 +138,9 @@ class Inference:
         """Check a function's body again with one call's types. Its code stays the general one."""
         body = symbol.value
         assert body is not None
-        if any(isinstance(term, Call) and term.builtin.name == "type" for term in walk(body)):
+        helpers = {t.symbol for t in walk(body) if isinstance(t, Ref) and t.symbol.kind == "fn"}
+        tests = [t for h in helpers if self.program.types.get(h) == BOOL for t in h.terms]
+        if any(isinstance(t, Call) and t.builtin.name == "type" for t in walk(body, *tests)):
             return self.program.types[symbol], []  # It sorts its arguments out by itself.
         inner = Inference(self.program)
         inner._types, inner._casts, inner._inlined = {}, {}, self._inlined

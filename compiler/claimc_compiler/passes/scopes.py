@@ -11,6 +11,7 @@ from claimc_compiler.program import Symbol, Task, Unit
 from claimc_compiler.terms import Local
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note, did_you_mean
+from claimc_dsl.parsing import is_yaml
 from claimc_runtime.support import BUILTINS
 from claimc_runtime.support.builtins.registry import Builtin
 
@@ -138,6 +139,8 @@ class Scope:
             hint = f"this `where` knows its candidate's {', '.join(f'`{f}`' for f in fields)}"
         if hint is None and not called:
             hint = f'declare it with `let` or `read`, or write `"{name}"` if it is text'
+            if is_yaml(self.unit.file.name):
+                hint += f"""\nYAML drops the quotes around a whole value: write `'"{name}"'`"""
         return "never declared", hint or f"declare it: `fn {name}(x) = ...`", []
 
 

@@ -15,7 +15,8 @@ from typing import Literal, NamedTuple, TypeAlias
 from claimc_compiler.codes import Meaning
 from claimc_compiler.digests import Digests
 from claimc_compiler.passes.inference import Inference
-from claimc_compiler.passes.phases import effects, own_effects
+from claimc_compiler.passes.phases import own_effects
+from claimc_compiler.passes.slips import never_found
 from claimc_compiler.program import Program, Task, reach
 from claimc_compiler.terms import (
     Call,
@@ -25,6 +26,7 @@ from claimc_compiler.terms import (
     Local,
     Loop,
     Op,
+    Outcome,
     Ref,
     Term,
     Var,
@@ -90,8 +92,24 @@ def _is_sound(success: Term, faulty: list[Span]) -> bool:
     )
 
 
+def _uses_run(task: Task, success: Term) -> bool:
+    """A score exists only after a run, but may be a constant all the same."""
+    for term in reach([success]):
+        match term:
+            case Ref(symbol) if symbol.kind == "read":
+                return True
+            case Call(builtin) if builtin.needs in ("judge", "trajectory"):
+                return True
+            case Outcome("score") if task.score not in (None, success):
+                if _uses_run(task, task.outcome(term)[0]):
+                    return True
+            case Outcome():
+                return True  # It is a circle, which has been reported.
+    return False
+
+
 def _check(program: Program, task: Task, success: Term, digests: Digests) -> Iterator[Diagnostic]:
-    if "run" not in effects(program, success):
+    if not _uses_run(task, success):
         yield Meaning.IGNORES_RUN.at(
             success.span,
             "`success` doesn't depend on the run",
@@ -139,6 +157,8 @@ class _Analysis:
             case Op("if", (condition, then, otherwise)):
                 return self._choice(site.at(condition), site.at(then), site.at(otherwise))
             case Op("contains" | "icontains", (whole, item)):
+                if why := never_found(self.program, term):
+                    return _Fixed(never=_Certain(term.span, why))
                 is_text = self.program.types.get(whole, ANY).may_be("text")
                 always = self._blank(site.at(item)) if is_text else None
                 return _Fixed(always, self._empty(site.at(whole)))
@@ -204,7 +224,7 @@ class _Analysis:
         site = self._unfolded(site)
         match site.term:
             case Op("list", ()):
-                return _Fixed(never=_Certain(site.term.span, "this list is empty"))
+                return _Fixed(never=self._empty(site))
             case Op("list", items) if wanted is not None:
                 return _either([self._is(site.at(item), wanted) for item in items])
             case Comprehension(element, loops):
@@ -232,8 +252,11 @@ class _Analysis:
         if known is not None:
             over = (Loop(loop.locals, known, ()),)
             never = _any([empty, _quantified("all", each.never, over)])
+            if self.searches_only:
+                never = _all([_has_length(known, ">"), never])
             return _Fixed(_quantified("any", each.always, over), never)
         # A run's list may be empty, but a search that finds "" in each of its items is no test.
+        # An empty list to look in is one: where nothing is allowed, any item is a breach.
         if each.always is not None and not self.searches_only:
             self.searches_only = True
             each = each._replace(always=turn().always)
@@ -241,6 +264,8 @@ class _Analysis:
         return each._replace(never=_any([empty, each.never]))
 
     def _empty(self, site: _Site) -> _When:
+        if self.searches_only:
+            return None
         term = self._unfolded(site).term
         if isinstance(term, Op) and term.op in ("list", "map"):
             return None if term.args else _Certain(term.span, f"this {term.op} is empty")
@@ -248,9 +273,7 @@ class _Analysis:
             return self._some(site, None).never
         if not self.program.types.get(term, ANY).may_be("list", "map"):
             return None
-        return Op(
-            "==", (Call(BUILTINS["len"], (known,), known.span), Const(0, known.span)), known.span
-        )
+        return _has_length(known, "==")
 
     def _blank(self, site: _Site) -> _When:
         match term := self._unfolded(site).term:
@@ -318,6 +341,11 @@ def _constant(known: Term) -> _Fixed:
     if isinstance(known, Const):
         return _given(_Certain(known.span, "this decides it"), bool(known.value))
     return _Fixed(known, Op("not", (known,), known.span))
+
+
+def _has_length(known: Term, to_zero: Literal["==", ">"]) -> Term:
+    length = Call(BUILTINS["len"], (known,), known.span)
+    return Op(to_zero, (length, Const(0, known.span)), known.span)
 
 
 def _given(when: _When, outcome: bool) -> _Fixed:
