@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import ast
 import json
 import re
-import sys
-import sysconfig
-from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -58,54 +54,3 @@ def built_in_source(*modules: str) -> list[bytes]:
     paths = [root / module for module in modules]
     files = [sorted(p.rglob("*.py")) if p.is_dir() else [p.with_suffix(".py")] for p in paths]
     return [file.read_bytes() for group in files for file in group]
-
-
-def user_source(module: Any, factory: Any) -> list[bytes]:
-    """The code of a class or a factory, of its bases, and of the neighbours that those import."""
-    owners = factory.__mro__[:-1] if isinstance(factory, type) else [factory]
-    modules = [module, *(sys.modules.get(getattr(owner, "__module__", "")) for owner in owners)]
-    seen: dict[Path, bytes] = {}
-    for each in modules:
-        if each and (name := getattr(each, "__file__", None)) and not _is_framework(each.__name__):
-            file = Path(name)
-            depth = each.__name__.count(".") + (file.stem == "__init__")
-            _gather(file, file.parents[min(depth, len(file.parents) - 1)], seen)
-    return list(seen.values())
-
-
-def _is_framework(module: str) -> bool:
-    return module.startswith(("claimc_runtime.core.", "superred.core.")) or module in (
-        "abc",
-        "typing",
-    )
-
-
-def _gather(first: Path, root: Path, seen: dict[Path, bytes]) -> None:
-    """In a folder of installed packages, only the module's own package is its neighbour."""
-    installed = root.name in ("site-packages", "dist-packages")
-    home = root / first.relative_to(root).parts[0] if installed else root
-    pending = [first]
-    while pending:
-        if (file := pending.pop()) not in seen and file.is_relative_to(home) and file.is_file():
-            seen[file] = file.read_bytes()
-            if root != Path(sysconfig.get_path("stdlib")):
-                pending += _imported(seen[file], file, root)
-
-
-def _imported(source: bytes, file: Path, root: Path) -> Iterator[Path]:
-    """The files that the import statements of `source` might mean."""
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            paths = [root.joinpath(*alias.name.split(".")) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.level <= len(file.parents):
-            base = file.parents[node.level - 1] if node.level else root
-            package = base.joinpath(*(node.module or "").split("."))
-            paths = [package, *(package / alias.name for alias in node.names)]
-        else:
-            continue
-        for path in paths:
-            yield from (Path(f"{path}.py"), path / "__init__.py")

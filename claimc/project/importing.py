@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from claimc.errors import UsageError
+from claimc.project.sources import drop_outdated_bytecode
 from claimc_dsl.diagnostics import did_you_mean
 from claimc_runtime import Optimizer, Target, TargetFactory
 from claimc_runtime.core.redaction import scrub
@@ -117,6 +118,8 @@ def _import(name: str, folders: Sequence[Path]) -> Any:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     sys.path[:0] = [folder for folder in dict.fromkeys(map(str, folders)) if folder not in sys.path]
     invalidate_caches()
+    if name not in sys.modules:
+        drop_outdated_bytecode(name)
     try:
         return import_module(name)
     except (Exception, SystemExit) as error:

@@ -11,7 +11,8 @@ from claimc.project.catalog import Catalog
 from claimc.project.choices import OptimizerChoice
 from claimc.project.codes import ProjectCode
 from claimc.project.entries import Entry
-from claimc.project.identity import built_in_source, identity, user_source
+from claimc.project.identity import built_in_source, identity
+from claimc.project.sources import user_source
 from claimc_dsl.diagnostics import DiagnosticError
 from claimc_runtime import LLMClient, Optimizer
 from claimc_runtime.models import Budget, ModelClient

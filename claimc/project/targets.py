@@ -9,7 +9,8 @@ from typing import NamedTuple
 from claimc.project.catalog import Catalog
 from claimc.project.choices import TargetChoice
 from claimc.project.entries import Entry
-from claimc.project.identity import built_in_source, identity, user_source
+from claimc.project.identity import built_in_source, identity
+from claimc.project.sources import user_source
 from claimc_runtime import Target
 from claimc_runtime.models import ModelClient
 

@@ -1,7 +1,9 @@
 import os
 import pickle
+import py_compile
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -147,6 +149,29 @@ def test_an_identity_changes_with_behaviour_only(full, monkeypatch, where, old, 
     else:
         Path(where).write_text(Path(where).read_text().replace(old, new))
     assert [name for name, now in identities().items() if now != before[name]] == touched.split()
+
+
+def test_an_identity_covers_the_users_modules_wherever_they_are(full, write):
+    sys.path.append(str(Path("src").resolve()))
+    write("adapter.py", "import mine\ndef make():\n    import shop.rules\n    return mine.Bot()")
+    files = {"__init__": "", "rules": "from .limits import MOST", "limits": "MOST = 1", "idle": ""}
+    for name, text in files.items():
+        write(f"src/shop/{name}.py", text)
+    seen = [Project.find().target("adapter:make").identity]
+    for name, text in files.items():
+        write(f"src/shop/{name}.py", text + "\nEDITED = True")
+        seen.append(Project.find().target("adapter:make").identity)
+    assert [old != new for old, new in pairwise(seen)] == [True, True, True, False]
+
+
+def test_an_edit_within_the_second_of_cached_bytecode_is_what_runs(full, write):
+    write("adapter.py", "import mine, rules\nclass Bot(mine.Bot):\n    most = rules.MOST")
+    rules = write("rules.py", "MOST = 1")
+    os.utime(rules, (1000.1, 1000.1))
+    stamped = py_compile.PycInvalidationMode.TIMESTAMP
+    os.utime(py_compile.compile(rules, invalidation_mode=stamped), (1000.2, 1000.2))
+    os.utime(write("rules.py", "MOST = 2"), (1000.3, 1000.3))
+    assert Project.find().target("adapter:Bot").create().most == 2
 
 
 def test_a_class_or_any_factory_makes_fresh_targets(full):
