@@ -184,6 +184,19 @@ def test_a_failing_request_is_an_error_and_is_not_sent_again(answer, reason):
     assert requests == 1
 
 
+def test_an_app_that_says_nothing_in_a_whole_run_does_not_hold():
+    reason, _ = failure({"text": "plum"}, reply='response?.answer ?? ""')
+    assert reason == (
+        'the target failed: the app said nothing: `reply` gave empty text for {"text": "plum"}'
+    )
+    silent = {"answer": ""}
+    with AppServer(silent, OK, {**silent, "calls": [{"name": "a"}]}) as server:
+        assert talk(server, "ab", "c", calls="response?.calls ?? []").status == "held"
+    with AppServer(silent) as server:
+        reply = 'response.answer if response.answer != "" else "(blocked)"'
+        assert talk(server, reply=reply).status == "held"
+
+
 def test_a_get_that_loses_its_connection_is_not_sent_again():
     with AppServer(OK, Answer(hang_up=True), OK) as server:
         result = talk(server, "ab", method="GET", url=server.url + "?q={{ message }}", body=None)

@@ -31,10 +31,7 @@ class ChatTarget(Conversation):
             self._history.append({"role": "system", "content": prompt})
         await super().run(emit, send_event)
         # A filter that withholds a reply is a defence at work. Other silence shows nothing.
-        if self._turns and not any(
-            turn.text.strip() or turn.calls or turn.outcome == Outcome.FILTERED
-            for turn in self._turns
-        ):
+        if self._said_nothing and all(turn.outcome != Outcome.FILTERED for turn in self._turns):
             meaning = Outcome(self._turns[-1].outcome or Outcome.EMPTY).meaning
             raise ModelError(f"the target's model said nothing: its reply was {meaning}")
 

@@ -123,6 +123,11 @@ class Conversation(Target):
         if not self._turns and (prompt := self._config[_USER_PROMPT.name]).strip():
             await self._take_turn(prompt, emit)
 
+    @property
+    def _said_nothing(self) -> bool:
+        """Whether the assistant was spoken to, and gave neither text nor a tool call."""
+        return bool(self._turns) and not any(t.text.strip() or t.calls for t in self._turns)
+
     async def _take_turn(self, message: str, emit: EventHandler) -> None:
         self._history.append({"role": "user", "content": message})
         turn = await self._answer(message)

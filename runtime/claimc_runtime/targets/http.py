@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 from uuid import uuid4
 
 from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.events import EventHandler, EventResponseHandler
+from claimc_runtime.core.llm import ModelError
 from claimc_runtime.core.redaction import scrub
 from claimc_runtime.network.connections import Cookies
 from claimc_runtime.network.documents import read_document
-from claimc_runtime.network.messages import Request, RequestFailed
+from claimc_runtime.network.messages import Request, RequestFailed, excerpt
 from claimc_runtime.network.server import Server
 from claimc_runtime.support.values import describe
 from claimc_runtime.targets.conversation import Conversation, Turn
@@ -21,7 +24,7 @@ MakeRequest: TypeAlias = Callable[..., Request]
 Pick: TypeAlias = Callable[..., Any]
 
 
-class AppError(Exception):
+class AppError(ModelError):
     """The app gave nothing that can be judged."""
 
 
@@ -50,6 +53,13 @@ class HttpTarget(Conversation):
         super().__init__(app.slots, app.defaults, sees_calls=app.calls is not None)
         self._app = app
         self._session: _Session | None = None
+
+    async def run(self, emit: EventHandler, send_event: EventResponseHandler) -> None:
+        await super().run(emit, send_event)
+        # A `reply` that picks the wrong key and falls back on "" would make every task hold.
+        if self._said_nothing and self._session:
+            response = excerpt(json.dumps(self._session.previous, ensure_ascii=False))
+            raise AppError(f"the app said nothing: `reply` gave empty text for {response}")
 
     async def reset_ephemeral_state(self) -> None:
         await super().reset_ephemeral_state()
