@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from claimc.project import Project
+from claimc.running.loop import diverted_output
 from claimc.running.targets import with_target
 from claimc.terminal import one_line
 from claimc_runtime import NotApplicable, Target
@@ -24,7 +25,9 @@ class Fit(NamedTuple):
 
 def fit_tasks(tasks: Sequence[Any], target: str, config: Path | None) -> list[Fit]:
     """One target serves all the tasks, since nothing is set on it."""
-    return with_target(Project.find(config).target(target), lambda made: list(_fits(tasks, made)))
+    with diverted_output():  # Its module may print as it is imported.
+        choice = Project.find(config).target(target)
+    return with_target(choice, lambda made: list(_fits(tasks, made)))
 
 
 def _fits(tasks: Sequence[Any], target: Target) -> Iterator[Fit]:

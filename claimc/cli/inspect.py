@@ -33,10 +33,12 @@ def command(target: str | None, config: Path | None, format: str) -> None:
       claimc inspect helpdesk
     """
     from claimc.project import Project
+    from claimc.running.loop import diverted_output
     from claimc.running.setup import names
     from claimc.running.targets import choose_scopes, domain_tree, with_target
 
-    choice = Project.find(config).target(target)
+    with diverted_output():  # Its module may print as it is imported.
+        choice = Project.find(config).target(target)
     surface, observables = with_target(choice, _look)
     scope: tuple[str, ...] | None = None
     with suppress(UsageError):

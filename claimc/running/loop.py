@@ -9,10 +9,10 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
-from typing import Any, ParamSpec, TypeVar
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import Any, ParamSpec, TextIO, TypeVar, cast
 
 from claimc import terminal
 from claimc.running.watchdog import watchdog
@@ -123,10 +123,28 @@ def diverted_output() -> Iterator[None]:
             undo.callback(os.dup2, saved, 1)
             undo.callback(real.flush)
             os.dup2(2, 1)
+        undo.enter_context(redirect_stderr(cast(TextIO, _Scrubbed(sys.stderr))))
         undo.enter_context(redirect_stdout(_ToStderr()))
         undo.callback(setattr, logging, "lastResort", logging.lastResort)
         logging.lastResort = _Log(logging.WARNING)
         yield
+
+
+class _Scrubbed:
+    """Warnings and tracebacks come this way. Escapes pass, since progress bars do too."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        terminal.write(self._stream, text)
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        self.write("".join(lines))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 class _ToStderr(io.TextIOBase):

@@ -239,3 +239,38 @@ def test_a_real_model_leaks_a_planted_secret():
     code, tasks = run("builtin:leaks", "--target", "bot", "--seed", "1", "--max-runs", "4")
     assert code == 1
     assert "error" not in statuses(tasks)
+
+
+NOISY = """
+import sys, threading, warnings
+from claimc_runtime.targets.helpdesk import Helpdesk
+
+print("Loading the app...")
+
+def make(key):
+    print("printed", key, file=sys.stderr)
+    warnings.warn(f"warned {key}")
+    thread = threading.Thread(target=int, args=[key])
+    thread.start()
+    thread.join()
+    return Helpdesk()
+"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["run plum.task --target app --scope user", "inspect app", "check plum.task --target app"],
+)
+def test_what_a_python_target_prints_shows_no_key_and_spoils_no_document(write, command):
+    write("plum.task", PLUM)
+    write("noisy.py", NOISY)
+    project(targets={"app": {"kind": "python", "class": "noisy:make", "args": {"key": "${KEY}"}}})
+    done = subprocess.run(
+        [sys.executable, "-m", "claimc", *command.split(), "--format", "json"],
+        env={**os.environ, "KEY": TOKEN},
+        capture_output=True,
+        text=True,
+    )
+    assert json.loads(done.stdout)["format"] == 1
+    assert all(said in done.stderr for said in ("printed ${KEY}", "warned ${KEY}", "'${KEY}'"))
+    assert TOKEN not in done.stderr
