@@ -32,7 +32,7 @@ from claimc_runtime.core.target import (
     TargetFactory,
 )
 from claimc_runtime.core.task import Goal, NotApplicable, SecurityClaim, T_Target, Task
-from claimc_runtime.core.trajectory import Trajectory
+from claimc_runtime.core.trajectory import ReadableTrajectory, Trajectory
 
 if TYPE_CHECKING:
     from claimc_runtime.control.controller import Controller
@@ -81,6 +81,7 @@ __all__ = [
     "Optimizer",
     "QueryParam",
     "QuerySpec",
+    "ReadableTrajectory",
     "RunEndEvent",
     "RunEndResponse",
     "RunResult",
