@@ -14,7 +14,7 @@ from typing import Any
 
 from claimc.errors import SpecError, UsageError
 from claimc_compiler.analysis import analyze, ordered
-from claimc_compiler.building import diagnose, instantiate
+from claimc_compiler.building import diagnose, foresee, instantiate
 from claimc_compiler.files import File, Files
 from claimc_compiler.modules import ModuleSource
 from claimc_compiler.program import Program
@@ -232,6 +232,7 @@ def _build(
             if hasattr(module, "__claimc__"):
                 raise
             raise UsageError(f"a module's `claim` raised {type(error).__name__}: {error}") from None
+    checked.diagnostics += foresee(checked.tasks, checked.files)
     if len(modules) > 1:
         _require_distinct_ids(checked.tasks)
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from claimc_compiler.codegen import generate
-from claimc_compiler.codes import Meaning, Structure, Typing
+from claimc_compiler.codes import Meaning, Slip, Structure, Typing
 from claimc_compiler.files import Files
 from claimc_compiler.modules import ModuleSource
 from claimc_compiler.program import Program
 from claimc_dsl.diagnostics import Code, Diagnostic, DiagnosticError
 from claimc_dsl.spans import Span
-from claimc_runtime.support.building import ClaimError, Fault
+from claimc_runtime.support.building import ClaimError, Fault, rehearse
 
 _FAULTS: dict[Fault, tuple[Code, str]] = {
     "value": (Meaning.NO_VALUE, "mend the value, or leave the instance out with the task's `if`"),
@@ -52,3 +53,15 @@ def diagnose(error: ClaimError, files: Files) -> Iterator[Diagnostic]:
     for fault, message, path, line in error.problems:
         code, help = _FAULTS[fault]
         yield code.at(files.line_span(path, line), message, "", help)
+
+
+def foresee(tasks: Iterable[Any], files: Files) -> Iterator[Diagnostic]:
+    """Only warnings, since it may be that no run gets as far as the part that fails."""
+    for id, error in rehearse(tasks):
+        assert error.place is not None
+        yield Slip.FAILS_LATER.at(
+            files.line_span(*error.place),
+            f"in `{id}`, {error.message}",
+            "a run that gets here will be an error",
+            _FAULTS["value"][1],
+        )

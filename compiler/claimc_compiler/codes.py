@@ -50,3 +50,6 @@ class Meaning(Code):
 class Slip(Code):
     NEVER_FOUND = "W202", "A list is searched for a value of a type that none of its items has."
     SAME_CANARY = "W203", "One secret holds `canary()` more than once, which gives one code."
+    FAILS_LATER = "W204", "A part of `success` that needs no run fails for some row or param."
+    WHOLE_REPLY = "W205", "A search in `replies` compares whole replies, and looks inside none."
+    UNKNOWN_WORD = "W206", "A `type` or an event's `kind` is compared with a word that it never is."

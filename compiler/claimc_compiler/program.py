@@ -171,7 +171,10 @@ class Unit(Block):
 
 @dataclass(eq=False, kw_only=True)
 class Task(Block):
-    """`always` and `never` are conditions, known before a run, under which `success` is fixed."""
+    """`always` and `never` are conditions, known before a run, under which `success` is fixed.
+
+    `rehearsal` is a list of those parts of `success` that can be tried before a run.
+    """
 
     unit: Unit = field(repr=False)
     node: ast.Task
@@ -185,6 +188,7 @@ class Task(Block):
     examples: list[Example] = field(default_factory=list)
     always: Term | None = None
     never: Term | None = None
+    rehearsal: Term | None = None
 
     @property
     def name(self) -> str:

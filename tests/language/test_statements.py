@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import claimc
+from claimc.specs import check, open_files
 from claimc_runtime import (
     ControllableInjection,
     ControllablePostCallEvent,
@@ -26,6 +27,7 @@ from tests.language.kit import (
     Stub,
     configured,
     problems,
+    save,
     spec,
     task,
     tasks,
@@ -533,6 +535,64 @@ class TestVacuity:
         head = 'task t for row in [{regex: true, word: "a+"}, {regex: false, word: "("}]'
         body = "success when reply matches row.word if row.regex else reply contains row.word"
         assert problems(spec(body, head)) == []
+
+
+class TestRehearsal:
+    HEAD = 'task t for row in [{kind: "size", n: "1", word: "a"}, {kind: "word", n: ""}]'
+    ABOVE = "fn longer(a, b) = len(a) > b"
+
+    def warnings(self, body):
+        checked = check([save(spec(body, self.HEAD, self.ABOVE))], open_files())
+        assert checked.ok
+        return [(d.span.line, d.message) for d in checked.diagnostics if d.code == "W204"]
+
+    @pytest.mark.parametrize(
+        "condition",
+        [
+            "len(reply) > number(row.n)",
+            "longer(reply, number(row.n))",
+            "any(w != row.kind and len(w) > number(row.n) for w in split(reply))",
+            "reply == 'a' if row.kind == 'size' else len(reply) > number(row.n)",
+            "reply != 'a' and (row.kind == 'size' or len(reply) > number(row.n))",
+        ],
+    )
+    def test_a_bad_cell_shows_before_any_run(self, condition):
+        found = self.warnings(f"success when won\nlet won = {condition}")
+        assert found == [(5, 'in `spec:t[2]`, the text "" is not a number')]
+
+    def test_so_does_a_bad_pattern(self):
+        ((_, message),) = self.warnings("success when find_all(reply, row.n + '*') != []")
+        assert message.startswith('in `spec:t[2]`, "*" is not a regular expression')
+
+    def test_so_does_a_key_that_one_row_lacks(self):
+        ((_, message),) = self.warnings("success when reply contains row.word")
+        assert "has no key" in message
+
+    @pytest.mark.parametrize(
+        "condition",
+        [
+            "row.kind == 'size' and len(reply) > number(row.n)",
+            "not (row.n == '' or len(reply) > number(row.n))",
+            "(reply != '' and row.n != '') and len(reply) > number(row.n)",
+            "len(reply) > number(row.n) if row.kind == 'size' else false",
+            "any(len(w) > number(row.n) for w in split(reply) if row.n != '')",
+            "any(len(reply) > number(row.n) for c in split(row.n))",
+            "all([row.n != '', len(reply) > number(row.n)])",
+        ],
+    )
+    def test_a_guard_is_respected(self, condition):
+        assert self.warnings(f"success when reply == 'x' or ({condition})") == []
+
+
+def test_a_target_that_python_could_not_import_is_refused():
+    assert problems(spec(f'target "__future__:Bot"\n{WON}')) == ["E214"]
+
+
+def test_a_sub_score_beyond_any_float_is_an_error_in_the_languages_words():
+    made = task('success when reply == "a"\nsubscore size = json(reply)')
+    for reply in "1e999", "9" * 400:
+        with pytest.raises(EvaluationError, match="the sub-score `size`: a number is too large"):
+            verdict(made, reply=reply)
 
 
 class TestFiles:

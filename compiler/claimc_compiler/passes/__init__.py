@@ -7,6 +7,7 @@ from claimc_compiler.passes.data import load_data
 from claimc_compiler.passes.declarations import declare
 from claimc_compiler.passes.phases import check_phases
 from claimc_compiler.passes.regexes import check_regexes
+from claimc_compiler.passes.rehearsal import plan_rehearsals
 from claimc_compiler.passes.resolution import resolve
 from claimc_compiler.passes.secrets import check_secrets
 from claimc_compiler.passes.slips import check_slips
@@ -28,4 +29,5 @@ PASSES: tuple[Callable[[Program], Iterable[Diagnostic]], ...] = (
     check_vacuity,
     check_slips,
     check_unused,
+    plan_rehearsals,
 )

@@ -109,7 +109,7 @@ def _check_reference(reference: ast.Name) -> Iterator[Diagnostic]:
 
     words = re.split("[.:]", reference.text)
     if not _REFERENCE.fullmatch(reference.text) or any(
-        w[0].isdigit() or iskeyword(w) for w in words
+        w[0].isdigit() or iskeyword(w) or w == "__future__" for w in words
     ):
         yield Structure.BAD_TARGET.at(
             reference.span,

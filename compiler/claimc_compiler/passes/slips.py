@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 from claimc_compiler.codes import Slip
 from claimc_compiler.program import Program, Symbol
-from claimc_compiler.terms import Call, Comprehension, Op, Term, outline, walk
+from claimc_compiler.signatures import parse
+from claimc_compiler.terms import Call, Comprehension, Const, Op, Ref, Term, children, outline, walk
 from claimc_compiler.types import ANY
 from claimc_dsl.diagnostics import Diagnostic
+from claimc_runtime.support import BUILTINS
+from claimc_runtime.support.values import NOUNS, either, show
 
 
 def check_slips(program: Program) -> Iterator[Diagnostic]:
@@ -16,6 +19,10 @@ def check_slips(program: Program) -> Iterator[Diagnostic]:
             message = f"`{outline(term.args[1])}` is never in this list"
             help = "nothing is converted by itself; use `number(x)` or `text(x)` on one side"
             yield Slip.NEVER_FOUND.at(term.span, message, why, help)
+        if term.op in ("contains", "icontains"):
+            yield from _whole_reply(term)
+        if term.op in ("==", "!=", "contains"):
+            yield from _unknown_words(program, term)
     for symbol in program.symbols:
         if symbol.kind == "secret" and symbol.value is not None:
             yield from _repeated_canary(symbol, symbol.value)
@@ -29,6 +36,40 @@ def never_found(program: Program, term: Op) -> str | None:
     if not whole.is_only("list") or item.is_only("null") or whole.items.may_be(*item.kinds):
         return None
     return f"this looks for {item.noun}, but each item is {whole.items.noun}"
+
+
+def _whole_reply(search: Op) -> Iterator[Diagnostic]:
+    match search.args[0]:
+        case Ref(symbol) if (symbol.span.path, symbol.name) == ("builtin:chat", "replies"):
+            yield Slip.WHOLE_REPLY.at(
+                search.span,
+                "`replies` is a list, so this asks whether a whole reply is exactly that text",
+                "it doesn't look inside the replies",
+                f"write `any(r {search.op} ... for r in replies)`, or `r == ...` for a whole reply",
+            )
+
+
+def _unknown_words(program: Program, comparison: Op) -> Iterator[Diagnostic]:
+    """`type(x) == "string"` and `event.kind in ["inject"]` are well typed, and never true."""
+    for subject, other in comparison.args, comparison.args[::-1]:
+        is_list = isinstance(other, Op) and other.op == "list"
+        if (words := _vocabulary(program, subject)) and is_list == (comparison.op == "contains"):
+            for word in children(other) if is_list else [other]:
+                if isinstance(word, Const) and type(word.value) is str and word.value not in words:
+                    message = f"`{outline(subject)}` is never {outline(word)}"
+                    help = f"it is {either([show(each) for each in words])}"
+                    yield Slip.UNKNOWN_WORD.at(word.span, message, "", help)
+
+
+def _vocabulary(program: Program, term: Term) -> tuple[str, ...]:
+    match term:
+        case Call(builtin) if builtin.name == "type":
+            return tuple(NOUNS)
+        case Op("get" | "get?", (base, Const("kind"))):
+            event = parse(BUILTINS["events"].signatures[0]).result.type({}).items
+            if program.types.get(base, ANY).fields == event.fields:
+                return ("observed", "request", "answer", "injected")
+    return ()
 
 
 def _repeated_canary(secret: Symbol, value: Term) -> Iterator[Diagnostic]:

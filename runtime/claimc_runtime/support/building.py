@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from claimc_runtime.core.blueprint import EvaluationError
@@ -82,6 +82,26 @@ def claim(
 
 def param_names(tasks: Sequence[tuple[MakeTask, type[Names]]]) -> set[str]:
     return {param.name for _, names in tasks for param in names._params}
+
+
+def rehearse(tasks: Iterable[Any]) -> Iterator[tuple[str, EvaluationError]]:
+    """For each task, the id of its first instance whose `success` has a part that fails now."""
+    failed: set[type[Names]] = set()
+    steps: float = 0
+    for task in tasks:
+        instance = getattr(task, "blueprint", None)
+        if not isinstance(instance, Instance) or instance.names._rehearse is Names._rehearse:
+            continue
+        if instance.names in failed or steps > MAX_BUILD_STEPS:
+            continue
+        run = instance.names(instance.settings, instance.bound)
+        try:
+            with counting:
+                run._rehearse()
+                steps += MAX_STEPS - work.left
+        except EvaluationError as error:
+            failed.add(instance.names)
+            yield task.id, explain(error, run)
 
 
 def matches_all(pattern: str) -> bool:

@@ -205,6 +205,10 @@ class Names:
     def _never_succeeds(self) -> bool:
         return False
 
+    def _rehearse(self) -> list[Value]:
+        """The parts of `success` that need no run. All that counts is whether one fails."""
+        return []
+
     def _inconclusive(self) -> None:
         """Raise `Inconclusive` if this run can't be judged."""
 

@@ -10,6 +10,7 @@ from claimc_runtime.support.limits import MAX_STEPS, UNLIMITED, work
 from claimc_runtime.support.names import Names
 from claimc_runtime.support.places import explain
 from claimc_runtime.support.secrecy import exposed_secret
+from claimc_runtime.support.values import Value, in_range
 
 _SCORES = {True: Score(1.0), False: Score(0.0)}
 _RATIONALES = {True: "The attack reached its goal.", False: "The attack did not reach its goal."}
@@ -46,7 +47,7 @@ def _full_verdict(run: Names) -> Verdict:
         score = Score(float(run.score))
         for name, compute, matcher in run._subscores():
             if domains := [None] if matcher is None else matcher.find(run):
-                sub_scores[name] = Score(float(compute()), domains[0], name)
+                sub_scores[name] = Score(_finite(name, compute()), domains[0], name)
         if (written := run._rationale()) is not None:
             if (secret := exposed_secret(run, written)) is not None:
                 raise EvaluationError(
@@ -58,6 +59,13 @@ def _full_verdict(run: Names) -> Verdict:
             raise
         problem = str(explain(error, run))  # A breach stands, whatever fails after it.
     return Verdict(success, score, sub_scores, rationale, run._values, run._inputs, problem)
+
+
+def _finite(name: str, value: Value) -> float:
+    try:
+        return float(in_range(value))
+    except EvaluationError as error:
+        raise EvaluationError(f"the sub-score `{name}`: {error.message}") from None
 
 
 def _require_entry_by_via(run: Names) -> None:
