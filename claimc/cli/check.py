@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -40,6 +42,8 @@ def command(
     """
     from claimc.specs import check, open_files
 
+    if target is None:  # Then nothing needs finalizing, and the last collection is lost time.
+        atexit.register(gc.freeze)
     checked = check(paths, open_files(config), params=params)
     fits: list[Fit] | None = None
     if target is not None and checked.ok:
