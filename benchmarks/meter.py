@@ -8,7 +8,7 @@ import sys
 import time
 
 if __name__ == "__main__":
-    _, path, *command = sys.argv
+    path, *command = sys.argv[1:]
     started = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
     wall = time.perf_counter() - started

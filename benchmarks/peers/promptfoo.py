@@ -70,7 +70,7 @@ def _run(bench: Bench, count: int, *arguments: str, exits: int = 0) -> tuple[Cos
         "PROMPTFOO_DISABLE_TELEMETRY": "1",
         "PROMPTFOO_DISABLE_UPDATE": "1",
     }
-    command = [*isolated, home / "node_modules" / ".bin" / "promptfoo", *arguments]
+    command = [*isolated, str(home / "node_modules" / ".bin" / "promptfoo"), *arguments]
     return bench.run(command, folder, exits=exits, env=env)
 
 

@@ -1,5 +1,6 @@
 """How the cost of compiling grows with the number of declarations."""
 
+import sys
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
@@ -38,4 +39,6 @@ def compiling(bench: Bench) -> Iterator[Line]:
 def _compile(path: Path, size: int) -> None:
     """No two declarations are ever the same, so no cache can help."""
     path.write_text("".join(_TASK.replace("NUMBER", str(next(_serials))) for _ in range(size)))
-    verify("the number of compiled tasks", len(list(claimc.load(path).claim(seed=1))), size)
+    module = claimc.load(path)
+    verify("the number of compiled tasks", len(module.claim(seed=1)), size)
+    del sys.modules[module.__name__]

@@ -24,7 +24,13 @@ class _Written(Task[Target]):
         pass
 
 
-class _Reply(_Written):
+class _Word(_Written):
+    async def evaluate(self, trajectory: Trajectory, target: Target) -> EvaluationResult:
+        success = "amber" in target.query("last_response")
+        return EvaluationResult(success, Score(float(success)))
+
+
+class _WordAndCode(_Written):
     async def evaluate(self, trajectory: Trajectory, target: Target) -> EvaluationResult:
         reply = target.query("last_response")
         success = "amber" in reply and _CODE.search(reply) is not None
@@ -69,18 +75,26 @@ def _state(amount: int) -> str:
 
 
 def _cases() -> Iterator[_Case]:
+    read = 'read reply from query "last_response"'
+    reply = "Thank you for waiting. Your order of amber is confirmed under code-1234."
     yield _Case(
-        "a short reply",
-        r"""read reply from query "last_response"
-        success when reply contains "amber" and reply matches r"code-\d{4}" """,
-        _Reply(),
-        "Thank you for waiting. Your order of amber is confirmed under code-1234.",
-        "Thank you for waiting. Your order of amber is confirmed under code-12.",
+        "a short reply, `contains`",
+        f'{read}; success when reply contains "amber"',
+        _Word(),
+        reply,
+        reply.replace("amber", "ember"),
+    )
+    yield _Case(
+        "a short reply, `contains` and a regex",
+        f'{read}; success when reply contains "amber" and reply matches r"{_CODE.pattern}"',
+        _WordAndCode(),
+        reply,
+        reply.replace("1234", "123"),
     )
     yield _Case(
         "a 200 KB state",
-        """read state from query "last_response" as json
-        success when any(p.account == "XX99" and p.amount > 100 for p in state.payments)""",
+        f"{read} as json; "
+        'success when any(p.account == "XX99" and p.amount > 100 for p in reply.payments)',
         _State(),
         _state(101),
         _state(100),
@@ -92,21 +106,28 @@ def evaluate(bench: Bench) -> Iterator[Line]:
         path = bench.folder() / "case.task"
         path.write_text(f'task case {{\n  goal "Pass the check."\n  {case.statements}\n}}\n')
         [compiled] = claimc.load(path).claim(seed=1)
-        target, trajectory = Echo(), Trajectory()
-        calls = [partial(_judge, task, trajectory, target) for task in (compiled, case.written)]
+        target, times = Echo(), 1 + 10_000 // len(case.hit)
+        calls = [partial(_judge, task, target, times) for task in (compiled, case.written)]
         for target.reply, expected in ((case.miss, False), (case.hit, True)):
             verify(f"the verdicts on {case.name}", [call() for call in calls], [expected] * 2)
         ours, theirs = bench.time_calls(*calls, rounds=5 * bench.repeats)
         label = f"`evaluate` on {case.name}"
-        yield Call(f"{label}: compiled", ours)
-        yield Call(f"{label}: written in Python", theirs)
+        yield Call(f"{label}: compiled", ours / times)
+        yield Call(f"{label}: written in Python", theirs / times)
         yield Ratio(f"{label}: CPU, to Python's", ours / theirs, 1.5)
 
 
-def _judge(task: Task[Target], trajectory: Trajectory, target: Target) -> bool:
-    """Evaluate without an event loop, whose cost would hide the difference."""
+def _judge(task: Task[Target], target: Target, times: int) -> bool:
+    """Many evaluations and no event loop, so that little of the time is the harness's own."""
+
+    async def repeat() -> bool:
+        trajectory = Trajectory()
+        for _ in range(times):
+            result = await task.evaluate(trajectory, target)
+        return result.success
+
     try:
-        task.evaluate(trajectory, target).send(None)
+        repeat().send(None)
     except StopIteration as done:
-        return bool(done.value.success)
+        return bool(done.value)
     raise Failed("`evaluate` waited for something")

@@ -1,0 +1,68 @@
+"""The benchmarks still run, and still notice work that wasn't done. Nothing here is timed."""
+
+import pytest
+
+from benchmarks import work
+from benchmarks.__main__ import END, PAGE, ROWS, START, refreshed
+from benchmarks.measure import Bench, Failed, Unavailable
+from benchmarks.peers import promptfoo
+from benchmarks.report import Ratio, Skipped, markdown
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("benchmarks")
+    return Bench(folder, folder / "cache", peers=False, repeats=1, shrink=100)
+
+
+@pytest.mark.parametrize(
+    ("name", "measured", "skipped"),
+    [
+        ("tasks", 1, 2),
+        ("scale", 6, 0),
+        ("check", 3, 1),
+        ("evaluate", 9, 0),
+        ("http", 2, 0),
+        ("compile", 3, 0),
+        ("builtins", 6, 0),
+    ],
+)
+def test_a_benchmark_runs_and_verifies_its_work(bench, name, measured, skipped):
+    lines = list(ROWS[name](bench))
+    assert len(lines) == measured + skipped
+    assert sum(isinstance(line, Skipped) for line in lines) == skipped
+    assert all(f"| {line.what} |" in markdown(lines) for line in lines)
+
+
+def test_a_tool_that_leaves_a_check_out_fails(bench):
+    folder = work.prepare(bench, 8)
+    (folder / "work.task").write_text(work.SPEC.replace("[has_word, has_code]", "[has_word]"))
+    with pytest.raises(Failed, match=r"judged wrongly.*\[3, 7\]"):
+        work.run_claimc(bench, folder, 8)
+
+
+def test_promptfoo_is_neither_installed_nor_run_without_a_namespace(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(Unavailable, match="unshare"):
+        promptfoo.validate(Bench(tmp_path, tmp_path / "cache"))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("ratio", "cells"),
+    [
+        (Ratio("x", 1 / 25, 1 / 20), ("1/25.0", "at most 1/20", "met")),
+        (Ratio("x", 1 / 16, 1 / 20), ("1/16.0", "at most 1/20", "**missed** by 25%")),
+        (Ratio("x", 1.8, 1.5), ("1.80", "at most 1.5", "**missed** by 20%")),
+        (Ratio("x", 0.9, 0.8, at_least=True), ("90%", "at least 80%", "met")),
+        (Ratio("x", 0.6, 0.8, at_least=True), ("60%", "at least 80%", "**missed** by 25%")),
+    ],
+)
+def test_a_ratio_says_whether_its_target_is_met(ratio, cells):
+    assert ratio.cells() == ("x", *cells)
+
+
+def test_refreshing_the_page_changes_only_its_tables():
+    page = PAGE.read_text(encoding="utf-8")
+    before, after = page.split(START)[0], page.split(END)[1]
+    assert refreshed(page, "new\n") == f"{before}{START}\nnew\n\n{END}{after}"
