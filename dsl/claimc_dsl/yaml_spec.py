@@ -166,6 +166,11 @@ class _Reader:
         return task
 
     def _short_setting(self, key: Scalar, node: Node, span: Span) -> ast.Set:
+        words = {word.text for word, _ in node.entries} if isinstance(node, Mapping) else set()
+        if {"to"} < words <= {"to", "when", "optional"}:
+            help = f"write `- {{config: {key.text}, to: ...}}`; if this is data, put it under `to`"
+            message = "`when` and `optional` need the long form of `set`"
+            raise DiagnosticError(Syntax.WRONG_SHAPE.at(key.span, message, "", help))
         return ast.Set(self._matcher(key, "config"), values.setting(node), span=span)
 
     def _setting(self, node: Node) -> ast.Set:

@@ -251,3 +251,10 @@ def test_code_that_yaml_would_change(written, code, marked):
     text = f"secret:\n  v: {written}"
     (problem,) = errors(text, "a.yaml")
     assert (problem.code, at(text, problem.span)) == (code, marked)
+
+
+def test_the_two_forms_of_set_do_not_mix():
+    (problem,) = errors("set: {prompt: {to: a, when: false}}", "a.yaml")
+    assert "long form" in problem.message
+    assert body("set: {mail: {to: bob}}")[0].value == expr('{to: "bob"}')
+    assert body("set: [{config: mail, to: {to: bob, when: noon}}]")[0].when is None
