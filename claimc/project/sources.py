@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
@@ -13,15 +14,14 @@ from pathlib import Path
 from typing import Any
 
 _OURS = ("claimc", "claimc_compiler", "claimc_dsl", "claimc_runtime", "claimc_tasks")
-_INTERFACES = ("claimc_runtime.core.", "superred.core.")
+_INTERFACES = re.compile(r"(claimc_runtime|superred)(\.core(\..*)?)?")
 
 
 def user_source(module: Any, factory: Any) -> list[bytes]:
     """The code of a class or a factory, of its bases, and of the user's modules that they use."""
     owners = factory.__mro__ if isinstance(factory, type) else [factory]
     names = [module.__name__, *(getattr(owner, "__module__", None) or "" for owner in owners)]
-    found = _reachable(name for name in names if not name.startswith(_INTERFACES))
-    return [file.read_bytes() for _, file in sorted(found.items())]
+    return [file.read_bytes() for _, file in sorted(_reachable(names).items())]
 
 
 def drop_outdated_bytecode(module: str) -> None:
@@ -43,7 +43,7 @@ def _reachable(modules: Iterable[str]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     pending, seen = list(modules), set()
     while pending:
-        if (name := pending.pop()) in seen:
+        if (name := pending.pop()) in seen or _INTERFACES.fullmatch(name):
             continue
         seen.add(name)
         parent = name.rpartition(".")[0]
