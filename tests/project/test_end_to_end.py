@@ -274,3 +274,9 @@ def test_what_a_python_target_prints_shows_no_key_and_spoils_no_document(write, 
     assert json.loads(done.stdout)["format"] == 1
     assert all(said in done.stderr for said in ("printed ${KEY}", "warned ${KEY}", "'${KEY}'"))
     assert TOKEN not in done.stderr
+
+
+def test_a_setting_that_the_target_rejects_is_not_blamed_on_generated_code(write):
+    write("seed.task", PLUM + 'set config "db_seed" to "NO SQL"')
+    [task] = claimc("run", "seed.task", "--format", "json").json["tasks"]
+    assert task["reason"].endswith('`db_seed` failed: near "NO": syntax error')

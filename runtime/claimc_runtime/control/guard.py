@@ -18,7 +18,7 @@ from claimc_runtime.core.llm import ModelError
 _INSISTENCE = 1.0  # Seconds between cancellations of a step that ignores them.
 _TURN = 0.005
 _FOREVER = 1e9  # An infinite deadline means that no block is running.
-_LIBRARIES = (os.path.dirname(os.path.dirname(__file__)), sys.prefix, sys.base_prefix, "<")
+_LIBRARIES = (os.path.dirname(os.path.dirname(__file__)), sys.prefix, sys.base_prefix)
 
 
 class Failure(Exception):
@@ -168,6 +168,7 @@ def blame(who: str, error: BaseException) -> str:
         return f"{who} failed: {text}"
     place = ""
     for frame, line in walk_tb(error.__traceback__):
-        if not (path := frame.f_code.co_filename).startswith(_LIBRARIES):
+        path = frame.f_code.co_filename  # A module that was compiled in memory has no file.
+        if not path.startswith(_LIBRARIES) and os.path.isfile(path):
             place = f" ({os.path.basename(path)}:{line})"
     return f"{who} raised {type(error).__name__}{text and ': '}{text}{place}"
