@@ -26,6 +26,7 @@ from tests.language.kit import (
     USER,
     Stub,
     configured,
+    finish,
     problems,
     save,
     spec,
@@ -582,6 +583,13 @@ class TestRehearsal:
     )
     def test_a_guard_is_respected(self, condition):
         assert self.warnings(f"success when reply == 'x' or ({condition})") == []
+
+
+def test_a_missing_stored_answer_is_named_as_it_was_asked():
+    made = task('read look(k) from query "look"\nsuccess when look("b") == reply')
+    target = Stub(reply="a", look=lambda k: k)
+    with pytest.raises(EvaluationError, match=re.escape('no answer to query look {"k": "b"}')):
+        finish(made.blueprint.rejudge(Trajectory(), target, {}))
 
 
 def test_a_target_that_python_could_not_import_is_refused():

@@ -8,7 +8,7 @@ from claimc_runtime.support.builtins.convert import text
 from claimc_runtime.support.limits import MAX_TEXT, spend
 from claimc_runtime.support.matchers import Matcher, unwrapped
 from claimc_runtime.support.names import Names, Uncovered
-from claimc_runtime.support.values import Value, show, write_json
+from claimc_runtime.support.values import Value, write_json
 
 _STEPS_PER_QUERY = 100
 
@@ -73,7 +73,8 @@ def recorded(run: Names, question: str, fetch: Callable[[], Value]) -> Value:
         elif question in run._stored:
             run._inputs[question] = run._stored[question]
         else:
-            raise MissingAnswer(f"the stored run has no answer to {show(question, 200)[1:-1]}")
+            short = question if len(question) <= 200 else f"{question[:197]}..."
+            raise MissingAnswer(f"the stored run has no answer to {short}")
     return run._inputs[question]
 
 
