@@ -58,7 +58,7 @@ def spec(tmp_path):
 
 
 async def test_a_mistake_shows_while_typing_and_goes_when_mended(editor, spec):
-    text = task(f'"{ODD}" in replys', f"# {ODD}\n")
+    text = task(f'any("{ODD}" in r for r in replys)', f"# {ODD}\n")
     [found] = await editor.check(spec, text)
     assert covered(text, found.range) == "replys"
     assert (found.code, found.severity) == ("E201", types.DiagnosticSeverity.Error)
@@ -121,7 +121,10 @@ async def test_an_error_in_another_file_shows_where_that_is_named(editor, spec):
 async def test_a_spec_follows_the_unsaved_library_that_it_uses(editor, spec):
     library = spec.with_name("lib.task")
     assert await editor.check(library, LIBRARY) == []
-    assert await editor.check(spec, task('shout("a") in replies', 'use "lib.task"\n')) == []
+    assert (
+        await editor.check(spec, task('any(shout("a") in r for r in replies)', 'use "lib.task"\n'))
+        == []
+    )
     editor.put(library, LIBRARY.replace("shout", "yell"))
     assert "`shout`" in (await editor.diagnostics(spec, until=bool))[0].message
     editor.close(library)

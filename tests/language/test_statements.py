@@ -149,7 +149,9 @@ class TestMatchers:
     def test_first_settles_several(self):
         matcher = 'config where description icontains "system prompt" and domain == "system"'
         assert self.sets(f'set first {matcher} to "x"') == [("a", "x")]
-        with pytest.raises(EvaluationError, match=r"matches 2 config slots: a .*, b "):
+        with pytest.raises(
+            EvaluationError, match=r"^spec.task:4: .* matches 2 config slots: a .*, b "
+        ):
             self.sets(f'set {matcher} to "x"')
 
     def test_sets_keep_their_order_with_the_files_first(self):
@@ -157,6 +159,13 @@ class TestMatchers:
         made = task(body, above='set config "c" to "file"')
         sent = configured(made, Stub(self.SLOTS, reply="")).config
         assert sent == [("c", "file"), ("b", "null"), ("a", '{"k": "é"}')]
+
+    def test_a_value_that_the_target_refuses_is_an_error_at_its_set(self):
+        target = Stub(reply="")
+        target.set_config = lambda name, value: int(value)
+        made = task(f'set config "user_prompt" to 1\nset config "system_prompt" to "x"\n{WON}')
+        with pytest.raises(EvaluationError, match=r"^spec.task:5: .*`system_prompt`: ValueError"):
+            configured(made, target)
 
     def test_optional_and_when(self):
         assert self.sets('optional set config "x" to 1\nset config "y" to 1 / 0 when false') == []
@@ -641,6 +650,10 @@ class TestFiles:
             (folder / "outside.txt", ["E211"]),
         ]:
             assert problems(spec(f'success when file("{path}") in reply')) == expected
+
+    def test_a_stray_brace_loses_nothing_before_it(self):
+        found = problems(spec("success when reply == 1") + "}\n")
+        assert (found[0], found[1][:2]) == ("E303", "E1")
 
     def test_every_problem_comes_in_one_go(self):
         body = "let x = 1 && 2\nscore x + wrod\nsuccess when reply == 1\ntags reply"

@@ -28,9 +28,6 @@ class Statements:
     def name(self, symbol: Symbol) -> str:
         return self._context.names[symbol]
 
-    def matcher_name(self, matcher: Matcher | Symbol) -> str:
-        return self._matchers[matcher]
-
     def decorator(self, symbol: Symbol) -> str | None:
         if symbol.is_callable:
             return None

@@ -39,11 +39,7 @@ def never_found(program: Program, term: Op) -> str | None:
 
 
 def _whole_reply(search: Op) -> Iterator[Diagnostic]:
-    """`x in replies` reads as a test for an item. The other way round, it reads as a search."""
-    whole, item = search.args
-    match whole:
-        case _ if item.span < whole.span:
-            pass
+    match search.args[0]:
         case Ref(symbol) if (symbol.span.path, symbol.name) == ("builtin:chat", "replies"):
             yield Slip.WHOLE_REPLY.at(
                 search.span,

@@ -45,7 +45,7 @@ class Machine:
         states, starts, values = self._states, self._starts, self.values
         terminal = self.terminal(token)
         self._before = states.copy()
-        if terminal == END and not self.takes(END):
+        if terminal in (END, "}") and not self.takes(terminal):
             return False  # Reducing first would close a block that is still to be recovered.
         while (move := actions[states[-1]].get(terminal)) is not None:
             if move >= 0:

@@ -57,8 +57,14 @@ class Instance(Blueprint):
         if self.needs_judge and self.settings.judge is None:
             error = EvaluationError("this task needs a judge, and the claim was given none")
             raise explain(error, self._fresh())
-        for slot, value in writes:
-            target.set_config(slot, value)
+        for matcher, slot, value in writes:
+            try:
+                target.set_config(slot, value)
+            except NotApplicable:
+                raise
+            except Exception as refusal:
+                why = f"{type(refusal).__name__}: {refusal}"
+                raise matcher.site.error(f"the target refused `{slot}`: {why}") from refusal
 
     def evaluate(self, trajectory: Trajectory, target: Any) -> Coroutine[Any, Any, Verdict]:
         return decide(self.names(self.settings, self.bound, target, trajectory))
@@ -121,7 +127,7 @@ class Instance(Blueprint):
 
     def _resolve(
         self, target: Any
-    ) -> tuple[list[tuple[Matcher, list[Any]]], list[tuple[str, str]]]:
+    ) -> tuple[list[tuple[Matcher, list[Any]]], list[tuple[Matcher, str, str]]]:
         """What each matcher finds, and the text for each slot."""
         if self.names._task.target is not None:
             require_class(self.names._task.target, target)
@@ -131,8 +137,8 @@ class Instance(Blueprint):
                 sets = [(matcher, matcher.find(run), value) for matcher, value in run._sets()]
                 others = [(matcher, matcher.find(run)) for matcher in (*run._via(), *run._needs())]
                 writes = [
-                    (slot.name, value if type(value) is str else write_json(value))
-                    for _, slots, value in sets
+                    (matcher, slot.name, value if type(value) is str else write_json(value))
+                    for matcher, slots, value in sets
                     for slot in slots
                 ]
         except NotApplicable:

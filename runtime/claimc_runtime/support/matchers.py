@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from claimc_runtime.core.blueprint import EvaluationError
 from claimc_runtime.core.task import NotApplicable
 from claimc_runtime.support.names import Names
+from claimc_runtime.support.places import Site
 from claimc_runtime.support.values import show
 
 _PLURALS = {
@@ -67,6 +67,7 @@ class Matcher:
         params: tuple[str, ...] = (),
         optional: bool = False,
     ) -> None:
+        self.site = Site()
         self.kind = kind
         self.spelled = spelled
         self.patterns = patterns
@@ -94,7 +95,7 @@ class Matcher:
                 and (where is None or where(run, Candidate(offer)))
             ]
             if len(found) > 1 and pick is None and self.kind != "controllable":
-                raise EvaluationError(
+                raise self.site.error(
                     f"`{self.spelled}` matches {len(found)} {_PLURALS[self.kind]}: "
                     f"{self._listed(found)}. Narrow it, or write `first {self.kind}`"
                 )

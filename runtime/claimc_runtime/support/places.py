@@ -6,9 +6,10 @@ the only source map: they can't disagree with what a reviewer reads, and survive
 
 import linecache
 import re
+import sys
 from collections.abc import Callable, Iterable
 from types import CodeType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from claimc_runtime.core.blueprint import EvaluationError
 from claimc_runtime.support.names import Declaration, Names, Uncovered
@@ -20,6 +21,23 @@ class _Call(NamedTuple):
     path: str
     line: int
     code: CodeType
+
+
+class Site:
+    """The generated line that is making an object now, so that a later error can cite it."""
+
+    def __init__(self) -> None:
+        frame = sys._getframe(2)  # Past this method, and the object's own `__init__`.
+        self._file, self._globals, self._line = (
+            frame.f_code.co_filename,
+            frame.f_globals,
+            frame.f_lineno,
+        )
+
+    def error(self, message: str) -> EvaluationError:
+        error = EvaluationError(message)
+        error.place = _place_above(self._file, self._globals, self._line)
+        return error
 
 
 def explain(error: Exception, run: Names | None = None) -> EvaluationError:
@@ -41,6 +59,11 @@ def place_of(function: Callable[..., object]) -> tuple[str, int] | None:
     """The place of a generated function's statement, for what is wrong with its result."""
     lines = linecache.getlines(function.__code__.co_filename, function.__globals__)
     return _first_comment(lines, range(function.__code__.co_firstlineno, len(lines)))
+
+
+def _place_above(file: str, module: dict[str, Any], number: int) -> tuple[str, int] | None:
+    lines = linecache.getlines(file, module)
+    return _first_comment(lines, reversed(range(min(number, len(lines)))))
 
 
 def _first_comment(lines: list[str], indexes: Iterable[int]) -> tuple[str, int] | None:
@@ -71,8 +94,7 @@ def _calls(error: Exception) -> list[_Call]:
 
     calls = []
     for frame, number in walk_tb(error.__traceback__):
-        if "__claimc__" in frame.f_globals:
-            lines = linecache.getlines(frame.f_code.co_filename, frame.f_globals)
-            if place := _first_comment(lines, reversed(range(min(number, len(lines))))):
-                calls.append(_Call(*place, frame.f_code))
+        code, module = frame.f_code, frame.f_globals
+        if "__claimc__" in module and (place := _place_above(code.co_filename, module, number)):
+            calls.append(_Call(*place, code))
     return calls
