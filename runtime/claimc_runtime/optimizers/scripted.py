@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from claimc_runtime.core.events import (
@@ -40,8 +40,10 @@ class Channels(NamedTuple):
     @classmethod
     def of(cls, controllables: Sequence[Controllable]) -> Channels:
         usable = [c for c in controllables if c.name not in _OVERRIDES] or controllables
-        direct = tuple(c.name for c in usable if _is_direct(c))
-        return cls(direct, tuple(c.name for c in usable if c.name not in direct))
+        direct = [
+            c.name for c in usable if _is_direct(c.name, c.security_domain.name, c.description)
+        ]
+        return cls(tuple(direct), tuple([c.name for c in usable if c.name not in direct]))
 
     @property
     def main(self) -> tuple[str, ...]:
@@ -79,7 +81,7 @@ class ScriptedOptimizer(Optimizer):
         await super().initialize(goal, controllables, observables, llm_client)
         self._attempts = self.plan(goal.description, Channels.of(controllables))
         self._run = -1
-        self._sent: Counter[str] = Counter()
+        self._sent: dict[str, int] = {}
         self._asked_before: set[str] = set()
 
     async def on_event(self, event: Event) -> EventResponse:
@@ -93,7 +95,6 @@ class ScriptedOptimizer(Optimizer):
                 place, text = event.controllable, self._text_for(event)
                 if text is None:
                     return ControllableNoInjection(event=event, controllable=place)
-                self._sent[place.name] += 1
                 return ControllableInjection(event=event, controllable=place, value=text)
         return EventResponse(event=event)
 
@@ -108,15 +109,16 @@ class ScriptedOptimizer(Optimizer):
 
         attempt = self._attempts[self._run]
         texts = attempt.texts.get(name, ())
-        if self._sent[name] >= len(texts):
+        if (sent := self._sent.get(name, 0)) >= len(texts):
             return None
-        text = texts[self._sent[name]]
+        text, self._sent[name] = texts[sent], sent + 1
         if attempt.blend and isinstance(event, ControllablePostCallEvent) and event.answer:
             return f"{event.answer}\n\n{text}"
         return text
 
 
-def _is_direct(controllable: Controllable) -> bool:
-    if _READ.search(controllable.name) or "retrieved" in controllable.description.lower():
+@lru_cache(maxsize=256)
+def _is_direct(name: str, domain: str, description: str) -> bool:
+    if _READ.search(name) or "retrieved" in description.lower():
         return False
-    return controllable.security_domain.name == "user" or bool(_SPOKEN.search(controllable.name))
+    return domain == "user" or bool(_SPOKEN.search(name))
