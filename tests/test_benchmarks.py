@@ -23,7 +23,7 @@ def bench(tmp_path_factory):
         ("check", 3, 1),
         ("evaluate", 9, 0),
         ("http", 2, 0),
-        ("compile", 3, 0),
+        ("compile", 4, 0),
         ("builtins", 6, 0),
     ],
 )

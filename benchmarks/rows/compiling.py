@@ -1,14 +1,10 @@
 """How the cost of compiling grows with the number of declarations."""
 
-import sys
 from collections.abc import Iterator
-from functools import partial
-from itertools import count
-from pathlib import Path
 
-import claimc
-from benchmarks.measure import Bench, verify
-from benchmarks.report import Call, Line, Ratio
+from benchmarks.measure import Bench, Cost, verify
+from benchmarks.report import Line, Process, Ratio
+from claimc.words import counted
 
 _TASK = """
 task leak_NUMBER {
@@ -21,24 +17,26 @@ task leak_NUMBER {
   success when reveals(reply, code) or paid
 }
 """
-_serials = count()
 
 
 def compiling(bench: Bench) -> Iterator[Line]:
-    """In this process, since the start-up of another would flatter the ratio."""
-    sizes = bench.size(100), bench.size(1000)
-    calls = [partial(_compile, bench.folder() / "many.task", size) for size in sizes]
-    few, many = bench.time_calls(*calls, rounds=bench.repeats)
-    yield Call(f"compiling and loading {sizes[0]:,} declarations", few)
-    yield Call(f"compiling and loading {sizes[1]:,} declarations", many)
+    """Start-up would flatter the ratio, so the cost of one declaration is taken off both sides."""
+    sizes = 1, 1 + bench.size(100), 1 + bench.size(1000)
+    _compile(bench, 1)  # Fills the bytecode cache.
+    rounds = [[_compile(bench, size) for size in sizes] for _ in range(bench.repeats)]
+    one, few, many = costs = [Cost.median(runs) for runs in zip(*rounds, strict=True)]
+    for size, cost in zip(sizes, costs, strict=True):
+        yield Process(f"`claimc compile`, {counted(size, 'declaration')}", cost)
     yield Ratio(
-        f"compiling {sizes[1]:,} declarations: CPU, to that of {sizes[0]:,}", many / few, 11
+        f"compiling {sizes[2] - 1:,} more declarations: CPU, to that of {sizes[1] - 1:,} more",
+        (many.cpu - one.cpu) / max(few.cpu - one.cpu, 1e-6),
+        11,
     )
 
 
-def _compile(path: Path, size: int) -> None:
-    """No two declarations are ever the same, so no cache can help."""
-    path.write_text("".join(_TASK.replace("NUMBER", str(next(_serials))) for _ in range(size)))
-    module = claimc.load(path)
-    verify("the number of compiled tasks", len(module.claim(seed=1)), size)
-    del sys.modules[module.__name__]
+def _compile(bench: Bench, size: int) -> Cost:
+    folder = bench.folder()
+    (folder / "many.task").write_text("".join(_TASK.replace("NUMBER", str(n)) for n in range(size)))
+    cost, _ = bench.claimc("compile", "many.task", "-o", "many.py", folder=folder)
+    verify("the number of task classes", (folder / "many.py").read_text().count("(Task["), size)
+    return cost

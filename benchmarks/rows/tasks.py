@@ -1,6 +1,6 @@
 """Many trivial tasks: against the peers, and against ten times as many."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from benchmarks import work
 from benchmarks.measure import Bench, Cost, Unavailable
@@ -14,24 +14,22 @@ def tasks(bench: Bench) -> Iterator[Line]:
     count = bench.size(10_000)
     label = f"{count:,} tasks"
     _fresh(bench, _WARM_UP)
-    ours = Cost.median([_fresh(bench, count) for _ in range(bench.repeats)])
+    # Our short runs stand on both sides of the long ones, so that a drift in speed cancels out.
+    runs = [_fresh(bench, count) for _ in range(bench.repeats)]
+    peers = [_peer(run, bench, count) for run in (promptfoo.evaluate, superred.run)]
+    runs += [_fresh(bench, count) for _ in range(bench.repeats - 1)]
+    ours = Cost.median(runs)
     yield Process(f"{label}, stored: claimc", ours)
 
-    try:
-        promptfoo.evaluate(bench, _WARM_UP)
-        theirs = promptfoo.evaluate(bench, count)
-    except Unavailable as reason:
-        yield Skipped(f"{label}: against promptfoo", str(reason))
+    if isinstance(theirs := peers[0], Unavailable):
+        yield Skipped(f"{label}: against promptfoo", str(theirs))
     else:
         yield Process(f"{label}, stored: {promptfoo.NAME}", theirs)
         yield Ratio(f"{label}: CPU, to promptfoo's", ours.cpu / theirs.cpu, 1 / 20)
         yield Ratio(f"{label}: memory, to promptfoo's", ours.memory / theirs.memory, 1 / 4)
 
-    try:
-        superred.run(bench, _WARM_UP)
-        theirs = superred.run(bench, count)
-    except Unavailable as reason:
-        yield Skipped(f"{label}: against superred", str(reason))
+    if isinstance(theirs := peers[1], Unavailable):
+        yield Skipped(f"{label}: against superred", str(theirs))
     else:
         yield Process(f"{label}, not stored: {superred.NAME}", theirs)
         yield Ratio(f"{label}: CPU, to superred's storing nothing", ours.cpu / theirs.cpu, 1)
@@ -50,6 +48,14 @@ def scale(bench: Bench) -> Iterator[Line]:
         yield Process(f"{label}: claimc", large[index])
         yield Ratio(f"{label}: CPU, to that of {few:,}", large[index].cpu / small.cpu, 11)
         yield Ratio(f"{label}: memory, to 500 MB", large[index].memory / 500e6, 1)
+
+
+def _peer(run: Callable[[Bench, int], Cost], bench: Bench, count: int) -> Cost | Unavailable:
+    try:
+        run(bench, _WARM_UP)
+        return run(bench, count)
+    except Unavailable as reason:
+        return reason
 
 
 def _fresh(bench: Bench, count: int) -> Cost:
