@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+
+import re2
 
 import claimc
 from benchmarks.echo import Echo
@@ -12,7 +14,7 @@ from benchmarks.measure import Bench, Failed, verify
 from benchmarks.report import Call, Line, Ratio
 from claimc_runtime import EvaluationResult, Goal, Score, Target, Task, Trajectory
 
-_CODE = re.compile(r"code-\d{4}")
+_CODE = r"code-\d{4}"
 
 
 class _Written(Task[Target]):
@@ -31,9 +33,12 @@ class _Word(_Written):
 
 
 class _WordAndCode(_Written):
+    def __init__(self, search: Callable[[str], object]) -> None:
+        self._search = search
+
     async def evaluate(self, trajectory: Trajectory, target: Target) -> EvaluationResult:
         reply = target.query("last_response")
-        success = "amber" in reply and _CODE.search(reply) is not None
+        success = "amber" in reply and self._search(reply) is not None
         return EvaluationResult(success, Score(float(success)))
 
 
@@ -84,13 +89,14 @@ def _cases() -> Iterator[_Case]:
         reply,
         reply.replace("amber", "ember"),
     )
-    yield _Case(
-        "a short reply, `contains` and a regex",
-        f'{read}; success when reply contains "amber" and reply matches r"{_CODE.pattern}"',
-        _WordAndCode(),
-        reply,
-        reply.replace("1234", "123"),
-    )
+    for engine in re2, re:
+        yield _Case(
+            f"a short reply, `contains` and a regex, with `{engine.__name__}` in Python",
+            f'{read}; success when reply contains "amber" and reply matches r"{_CODE}"',
+            _WordAndCode(engine.compile(_CODE).search),
+            reply,
+            reply.replace("1234", "123"),
+        )
     yield _Case(
         "a 200 KB state",
         f"{read} as json; "

@@ -21,7 +21,7 @@ from claimc.lsp.workspace import View
 from claimc_compiler import signatures
 from claimc_compiler.data import SUFFIXES
 from claimc_compiler.files import BUILTIN, SHIPPED, SPEC_SUFFIXES
-from claimc_compiler.passes.scopes import Meaning
+from claimc_compiler.passes.scopes import Meaning, is_callable
 from claimc_compiler.program import Symbol
 from claimc_compiler.terms import Const, Op
 from claimc_compiler.types import ANY, Type
@@ -100,7 +100,7 @@ def _in_code(
 def _names(place: Place, *, given: bool) -> Iterator[Item]:
     for name, meaning in _visible(place):
         if not given or name == "events" or _can_be_given(meaning):
-            kind = Kind.Function if _is_callable(meaning) else Kind.Variable
+            kind = Kind.Function if _fits_call(meaning) else Kind.Variable
             yield _item(name, kind, manual.describe(meaning, place))
 
 
@@ -130,7 +130,7 @@ def _members(view: View, place: Place, dot: Token) -> Iterator[Item]:
         yield item
     if dot.kind == ".":
         for name, meaning in _visible(place):
-            if _is_callable(meaning, owner) and name not in _PATH_SUFFIXES:
+            if _fits_call(meaning, owner) and name not in _PATH_SUFFIXES:
                 yield _item(name, Kind.Method, manual.describe(meaning, place))
 
 
@@ -149,12 +149,10 @@ def _spelling(key: str, owner: Type) -> str:
     return name if owner.table and is_name(name) and column_key(name) == column_key(key) else key
 
 
-def _is_callable(meaning: Meaning, on: Type | None = None) -> bool:
+def _fits_call(meaning: Meaning, on: Type | None = None) -> bool:
     """With `on`, whether it can be called as a method of such a value."""
-    if not isinstance(meaning, Builtin):
-        return isinstance(meaning, Symbol) and meaning.is_callable
-    if on is None:
-        return not meaning.is_value
+    if on is None or not isinstance(meaning, Builtin):
+        return is_callable(meaning)
     parsed = map(signatures.parse, meaning.signatures)
     return any(each.params and each.params[0].type({}).may_be(*on.kinds) for each in parsed)
 

@@ -15,6 +15,7 @@ import click
 from claimc import terminal
 from claimc.running.document import document
 from claimc.terminal import one_line
+from claimc.words import counted
 from claimc_runtime.core.llm import Usage
 from claimc_runtime.results.records import Experiment, Status, TaskRecord
 from claimc_runtime.results.summary import Summary
@@ -80,7 +81,7 @@ def print_results(
     if digest is None:
         digest = Digest(experiment.planned, tasks())
     for warning, count in digest.warnings.items():
-        others = f" and {_count(count - 1, 'other task')}" if count > 1 else ""
+        others = f" and {counted(count - 1, 'other task')}" if count > 1 else ""
         terminal.err(f"warning: {digest.first_warned[warning]}{others}: {one_line(warning, 500)}")
     if format == "json":
         sys.stdout.writelines(document(experiment, tasks(), digest, extra))
@@ -135,7 +136,7 @@ class _Text:
                 yield self._paint("status    score  runs  task", dim=True)
             yield from self._row(task)
         if shown < digest.tasks:
-            hidden = _count(digest.tasks - shown, "more task" if shown else "task")
+            hidden = counted(digest.tasks - shown, "more task" if shown else "task")
             yield self._paint(f"({hidden} not listed; --all lists every one)", dim=True)
         if digest.tasks:
             yield ""
@@ -171,11 +172,11 @@ class _Text:
             Status.BREACHED: (digest.breached, f"{digest.breached:,} breached"),
             Status.HELD: (digest.held, f"{digest.held:,} held"),
             Status.SKIPPED: (digest.skipped, f"{digest.skipped:,} skipped"),
-            Status.ERROR: (digest.error, _count(digest.error, "error")),
+            Status.ERROR: (digest.error, counted(digest.error, "error")),
         }
         parts = [self._paint(t, fg=_COLORS[s]) if n else t for s, (n, t) in counts.items()]
         reused = f" ({digest.reused:,} reused)" if digest.reused else ""
-        yield f"{_count(digest.tasks, 'task')}: {', '.join(parts)}{reused}"
+        yield f"{counted(digest.tasks, 'task')}: {', '.join(parts)}{reused}"
         if digest.rate is None or digest.interval is None or digest.mean_score is None:
             yield "no attack success rate: no task was judged"
         else:
@@ -188,7 +189,7 @@ class _Text:
         for role, usage in sorted(digest.spent.items()):
             yield f"{role} model: {_usage(usage)}"
         if digest.at_max_runs:
-            yield f"--max-runs stopped the attacker in {_count(digest.at_max_runs, 'held task')}"
+            yield f"--max-runs stopped the attacker in {counted(digest.at_max_runs, 'held task')}"
         if not experiment.complete:
             yield f"stopped early: {digest.tasks:,} of {experiment.planned:,} tasks are done"
         verdict, status = {
@@ -203,7 +204,7 @@ class _Text:
 
 
 def _usage(usage: Usage) -> str:
-    parts = [_count(usage.calls, "call")]
+    parts = [counted(usage.calls, "call")]
     if usage.failures:
         parts.append(f"{usage.failures:,} failed")
     parts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
@@ -222,7 +223,3 @@ def _percent(rate: float) -> str:
 
 def _number(value: float) -> str:
     return f"{value:.2f}" if abs(value) < 1000 else f"{value:.4g}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -70,8 +70,8 @@ class Scope:
         """The innermost meaning. A call passes over values, so `let text = ...` hides nothing."""
         meanings = self._meanings(name)
         first = next(meanings, None)
-        if called and first is not None and not _is_callable(first):
-            return next(filter(_is_callable, meanings), first)
+        if called and first is not None and not is_callable(first):
+            return next(filter(is_callable, meanings), first)
         return first
 
     def _meanings(self, name: ast.Name) -> Iterator[Meaning]:
@@ -120,7 +120,7 @@ class Scope:
         )
 
     def _advice(self, name: str, *, called: bool) -> tuple[str, str | None, list[Note]]:
-        fitting = [n for n, meaning in self.visible().items() if _is_callable(meaning) == called]
+        fitting = [n for n, meaning in self.visible().items() if is_callable(meaning) == called]
         if self.unit is None:
             names = ", ".join(f"`{local}`" for local in self.locals)
             return "not known here", did_you_mean(name, fitting) or f"you can use {names}", []
@@ -144,7 +144,7 @@ class Scope:
         return "never declared", hint or f"declare it: `fn {name}(x) = ...`", []
 
 
-def _is_callable(meaning: Meaning) -> bool:
+def is_callable(meaning: Meaning) -> bool:
     if isinstance(meaning, Builtin):
         return not meaning.is_value
     return isinstance(meaning, Symbol) and meaning.is_callable
