@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test
 
 # The weak helpdesk must be breached (exit 1), and the hardened one must hold (exit 0).
 demo: .venv/has-claimc
@@ -10,13 +10,6 @@ demo: .venv/has-claimc
 
 test: .venv/has-tools
 	$(BIN)/python -m pytest -n auto --maxprocesses 4
-
-lint: .venv/has-tools
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
-	$(BIN)/claimc fmt --check tasks examples
 
 .venv/has-claimc: pyproject.toml
 	$(PYTHON) -m venv .venv

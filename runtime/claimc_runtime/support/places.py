@@ -77,7 +77,7 @@ def _locate(error: EvaluationError, calls: list[_Call], task: Declaration | None
     """The innermost line of the task's own file, and where it led if that was another file."""
     own = [n for n, call in enumerate(calls) if task is None or call.path == task.origin.path]
     if not own:
-        error.place = calls[-1][:2] if calls else task and task.origin[:2]
+        error.place = calls[-1][:2] if calls else task.origin[:2] if task else None
         return
     error.place = calls[own[-1]][:2]
     if inner := calls[own[-1] + 1 :]:
