@@ -21,7 +21,7 @@ def bench(tmp_path_factory):
         ("tasks", 1, 2),
         ("scale", 6, 0),
         ("check", 3, 1),
-        ("evaluate", 9, 0),
+        ("evaluate", 12, 0),
         ("http", 2, 0),
         ("compile", 4, 0),
         ("builtins", 6, 0),
