@@ -78,6 +78,11 @@ def test_one_mistake_gives_one_error_with_our_spelling(line, code, marked, advic
     assert advice in render([error], {"a.task": source})
 
 
+def test_a_for_after_a_tasks_if_is_told_where_to_go():
+    (error,) = errors("task t for x in xs if x > 0 for y in ys {\n  goal g\n}\n")
+    assert error.help == "a task has one `if`, after all its `for`s"
+
+
 @pytest.mark.parametrize(
     "source",
     [

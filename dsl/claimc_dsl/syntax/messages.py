@@ -10,7 +10,7 @@ from claimc_dsl.diagnostics import Diagnostic, Note, did_you_mean
 from claimc_dsl.syntax import habits
 from claimc_dsl.syntax.rules import bad_name
 from claimc_dsl.syntax.scanner import CLOSERS, RESERVED, Token
-from claimc_dsl.syntax.stuck import CHECKS, STATEMENTS, Stuck
+from claimc_dsl.syntax.stuck import CHECKS, MATCHER_KINDS, STATEMENTS, Stuck
 from claimc_dsl.syntax.tables import END
 
 _FORMS = {
@@ -38,7 +38,6 @@ _FORMS = {
     "expect": "expect ...",
 }
 
-_KINDS = {"set": "config", "read": "query", "via": "controllable", "subscore": "domain"}
 _OPERATORS = frozenset(
     {"+", "-", "*", "/", "%", "??", "==", "!=", "<", "<=", ">", ">=", ".", "?.", "?[", "[", "("}
     | {"and", "or", "not", "in", "contains", "icontains", "matches", "if"}
@@ -251,14 +250,16 @@ def _wanted(stuck: Stuck) -> str:
         expected -= _OPERATORS
         first = ["an operator"]
     if "config" in expected:
-        expected -= set(_KINDS.values()) | {"first", "every"}
-        first = [f"`{_KINDS.get(stuck.keyword, 'domain')}`"]
+        expected -= set(MATCHER_KINDS.values()) | {"first", "every"}
+        first = [f"`{MATCHER_KINDS.get(stuck.keyword, 'domain')}`"]
     named = sorted(_DESCRIPTIONS.get(each, f"`{each}`") for each in expected)
     return one_of(first + named)
 
 
 def _help(stuck: Stuck) -> str | None:
     token, previous, expected = stuck.token, stuck.previous, stuck.expected
+    if token.text == "for" and stuck.keyword == "task" and "{" in expected and stuck.after_value:
+        return "a task has one `if`, after all its `for`s"
     if token.kind == "WORD":
         words = [each for each in expected if each.islower()]
         if len(token.text) > 2 and (close := did_you_mean(token.text, words)):
@@ -275,8 +276,6 @@ def _help(stuck: Stuck) -> str | None:
         return '`?.` takes a key; for a call, give the value a default first: `(x ?? "").lower()`'
     if token.kind == ":" and stuck.bracket in ("[", "?[") and stuck.after_value | stuck.wants_value:
         return "a slice is `xs[start:stop]`, with no step and no `?`"
-    if token.kind == "for" and stuck.keyword == "task":
-        return "a task has one `if`, after all its `for`s"
     if stuck.after_value:
         if "else" in expected and not expected & {";", "to", "when", "as"}:
             return "a choice needs both sides: `a if condition else b`"

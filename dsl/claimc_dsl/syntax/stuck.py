@@ -13,6 +13,7 @@ STATEMENTS = (
     *("example", "optional"),
 )
 CHECKS = ("given", "expect")
+MATCHER_KINDS = {"set": "config", "read": "query", "via": "controllable", "subscore": "domain"}
 
 
 @dataclass(frozen=True)
