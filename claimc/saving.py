@@ -15,12 +15,14 @@ def save(path: Path, pieces: Iterable[bytes], *, mode: int = 0o666) -> None:
             with path.open("wb") as stream:
                 stream.writelines(pieces)
         else:
-            _replace(path.resolve(), pieces, mode)
+            _replace(Path(os.path.realpath(path)), pieces, mode)
     except OSError as error:
         raise UsageError(f"can't write {path}: {(error.strerror or str(error)).lower()}") from None
 
 
 def _replace(path: Path, pieces: Iterable[bytes], mode: int) -> None:
+    if path.is_symlink():  # All others have been followed.
+        raise OSError("it is a link that leads back to itself")
     if path.exists() and not os.access(path, os.W_OK):
         raise OSError("it is read-only")
     path.parent.mkdir(parents=True, exist_ok=True)

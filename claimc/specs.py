@@ -15,7 +15,7 @@ from typing import Any
 from claimc.errors import SpecError, UsageError
 from claimc_compiler.analysis import analyze, ordered
 from claimc_compiler.building import diagnose, foresee, instantiate
-from claimc_compiler.files import File, Files
+from claimc_compiler.files import File, Files, real_path
 from claimc_compiler.modules import ModuleSource
 from claimc_compiler.program import Program
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
@@ -27,7 +27,6 @@ __all__ = [
     "Loaded",
     "ModuleSource",
     "check",
-    "find",
     "load_claim",
     "load_module",
     "open_files",
@@ -69,19 +68,12 @@ class Loaded:
     modules: tuple[ModuleSource, ...]
 
 
-def open_files(config: Path | None = None, unsaved: Mapping[Path, str] | None = None) -> Files:
+def open_files(config: Path | None = None) -> Files:
     """The project's files: those under the folder of `claimc.yaml`, else the working folder."""
     from claimc.project import locate
 
     found = config or locate(Path.cwd())
-    return Files(found.resolve().parent if found else None, unsaved)
-
-
-def find(files: Files, paths: Sequence[str]) -> list[File]:
-    try:
-        return [file for path in paths for file in files.named(path)]
-    except (OSError, ValueError) as error:
-        raise UsageError(str(error)) from None
+    return Files(real_path(found).parent if found else None)
 
 
 def check(
@@ -171,7 +163,7 @@ def _compile(paths: Sequence[str], files: Files, *, examples: bool) -> Checked:
         if compiled:
             checked.modules += map(_read_module, dict.fromkeys(group))
             continue
-        program = analyze(find(files, list(group)), files)
+        program = analyze(_find(files, list(group)), files)
         checked.programs.append(program)
         checked.diagnostics += program.diagnostics
         if program.ok and any(unit.tasks for unit in program.specs):
@@ -180,6 +172,13 @@ def _compile(paths: Sequence[str], files: Files, *, examples: bool) -> Checked:
             except DiagnosticError as error:
                 checked.diagnostics += error.diagnostics
     return checked
+
+
+def _find(files: Files, paths: Sequence[str]) -> list[File]:
+    try:
+        return [file for path in paths for file in files.named(path)]
+    except (OSError, ValueError) as error:
+        raise UsageError(str(error)) from None
 
 
 def _glob(pattern: str) -> re.Pattern[str]:

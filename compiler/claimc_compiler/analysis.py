@@ -1,9 +1,10 @@
 """From files to a checked program."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from claimc_compiler.codes import Meaning, Structure
-from claimc_compiler.files import File, Files
+from claimc_compiler.files import File, Files, real_path
 from claimc_compiler.passes import PASSES
 from claimc_compiler.program import Program, Unit
 from claimc_dsl import ast, parse
@@ -54,11 +55,11 @@ class _Reader:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._units: dict[object, Unit | None] = {}
-        self._open: dict[object, str] = {}
+        self._units: dict[Path, Unit | None] = {}
+        self._open: dict[Path, str] = {}
 
     def unit(self, file: File, span: Span) -> Unit | None:
-        key = file.path.resolve()
+        key = real_path(file.path)
         if key in self._open:
             chain = " -> ".join([*self._open.values(), file.name][list(self._open).index(key) :])
             help = "move what both files need into a third"

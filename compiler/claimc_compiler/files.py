@@ -10,6 +10,7 @@ from pathlib import Path
 import claimc_tasks
 from claimc_compiler.codes import Structure
 from claimc_dsl.diagnostics import DiagnosticError, did_you_mean
+from claimc_dsl.limits import MAX_SPEC_BYTES
 from claimc_dsl.source import decode
 from claimc_dsl.spans import Span
 
@@ -35,9 +36,12 @@ class File:
 
 def shipped_names() -> list[str]:
     """Each NAME of `builtin:NAME`."""
-    return sorted(
-        {path.relative_to(SHIPPED).parts[0].split(".")[0] for path in find_specs(SHIPPED)}
-    )
+    return sorted(set(map(_shipped_name, find_specs(SHIPPED))))
+
+
+def real_path(path: Path) -> Path:
+    """Without its links. At a circle of links, `Path.resolve` raises before Python 3.13."""
+    return Path(os.path.realpath(path))
 
 
 def find_specs(folder: Path) -> list[Path]:
@@ -61,7 +65,7 @@ class Files:
         self, project: Path | None = None, unsaved: Mapping[Path, str] | None = None
     ) -> None:
         self._project = (project or Path.cwd()).resolve()
-        self._unsaved = {path.resolve(): text for path, text in (unsaved or {}).items()}
+        self._unsaved = {real_path(path): text for path, text in (unsaved or {}).items()}
         self.sources: dict[str, str] = {}
         self.paths: dict[str, Path] = {}
         self._lines: dict[str, list[str]] = {}
@@ -72,7 +76,7 @@ class Files:
             return self._shipped(argument)
         path = Path(argument)
         if not path.is_dir():
-            if not path.exists() and path.resolve() not in self._unsaved:
+            if not path.exists() and real_path(path) not in self._unsaved:
                 shipped = f"did you mean `{BUILTIN}{argument}`?"
                 hint = shipped if argument in shipped_names() else _near(path, argument)
                 raise FileNotFoundError(f"{argument} doesn't exist" + (f"; {hint}" if hint else ""))
@@ -93,11 +97,7 @@ class Files:
             raise FileNotFoundError(
                 f"`{reference}` is not shipped; {hint or 'the names are ' + ', '.join(known)}"
             )
-        return [
-            _shipped_file(path)
-            for path in find_specs(SHIPPED)
-            if path.relative_to(SHIPPED).parts[0].split(".")[0] == name
-        ]
+        return [_shipped_file(path) for path in find_specs(SHIPPED) if _shipped_name(path) == name]
 
     def beside(self, spec: File, relative: str, span: Span) -> File:
         """The file that a spec names. It raises `DiagnosticError`."""
@@ -134,7 +134,7 @@ class Files:
     def content(self, file: File, span: Span, limit: int) -> bytes:
         """At most one byte past `limit`, for the reader to refuse. It raises `DiagnosticError`."""
         self.paths[file.name] = file.path
-        if self._unsaved and (text := self._unsaved.get(file.path.resolve())) is not None:
+        if self._unsaved and (text := self._unsaved.get(real_path(file.path))) is not None:
             return text.encode(errors="replace")
         try:
             if not file.path.is_file():
@@ -147,8 +147,6 @@ class Files:
 
     def source(self, file: File, span: Span) -> str:
         """The text of a spec or a template, which diagnostics can then quote."""
-        from claimc_dsl.limits import MAX_SPEC_BYTES
-
         text = self.sources[file.name] = decode(self.content(file, span, MAX_SPEC_BYTES), file.name)
         return text
 
@@ -169,6 +167,10 @@ class Files:
         """All of a line but its margins."""
         line = "".join(self.lines(name)[number - 1 : number])
         return Span.at(name, number, len(line) - len(line.lstrip()) + 1, len(line.strip()) or 1)
+
+
+def _shipped_name(path: Path) -> str:
+    return path.relative_to(SHIPPED).parts[0].split(".")[0]
 
 
 def _shipped_file(path: Path) -> File:

@@ -74,6 +74,23 @@ def test_a_typo_stops_a_run_before_it_starts(arguments, message, folder):
     assert message in outcome.stderr
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["check", "loop.task"], "loop.task doesn't exist"),
+        (["check", "."], "can't read `loop.task`: it is not a regular file"),
+        (["compile", "spec.task", "-o", "loop.task"], "a link that leads back to itself"),
+    ],
+)
+def test_a_link_to_itself_is_refused(arguments, message, folder):
+    save(CLAIM)
+    (folder / "loop.task").symlink_to("loop.task")
+    outcome = claimc(*arguments)
+    assert outcome.code == 2
+    assert message in outcome.stdout + outcome.stderr
+    assert (folder / "loop.task").is_symlink()
+
+
 def test_list_shows_what_is_shipped():
     listing = claimc("list").stdout
     assert "builtin:leaks\n  leaks:system_prompt [leak, owasp:llm07]" in listing
