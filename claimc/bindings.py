@@ -51,9 +51,8 @@ def describe(fits: Sequence[Fit]) -> str:
         fit, *others = group
         lines.append(one_line(fit.id, 200) + (f" and {len(others):,} more" if others else ""))
         if fit.reason is not None:
-            lines.append(
-                f"  {'error' if fit.status == 'error' else 'would be skipped'}: {fit.reason}"
-            )
+            outcome = "error" if fit.status == "error" else "would be skipped"
+            lines.append(f"  {outcome}: {fit.reason}")
         for binding in fit.bindings:
             names = ", ".join(binding["matches"]) or "nothing, and it is optional"
             lines.append(f"  {one_line(binding['matcher'], 200)} -> {names}")

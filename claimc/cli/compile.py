@@ -11,6 +11,7 @@ import click
 from claimc import terminal
 from claimc.cli import options
 from claimc.errors import UsageError
+from claimc.saving import save
 from claimc.words import counted
 
 
@@ -83,8 +84,6 @@ def _current(output: Path) -> str | None:
 
 
 def _write(output: Path, source: str) -> None:
-    from claimc.saving import save
-
     existing = _current(output)
     if existing and "\n__claimc__ = " not in existing:
         raise UsageError(

@@ -11,6 +11,8 @@ from claimc import terminal
 from claimc.errors import SpecError, UsageError
 from claimc.saving import save
 from claimc.words import counted
+from claimc_dsl.diagnostics import DiagnosticError
+from claimc_dsl.limits import MAX_SPEC_BYTES
 
 _STDIN = "-"
 
@@ -90,8 +92,6 @@ def _task_files(arguments: Iterable[str]) -> list[Path]:
 
 def _format_file(path: Path, *, write: bool) -> bool:
     """Whether the file needed it."""
-    from claimc_dsl.limits import MAX_SPEC_BYTES
-
     try:
         if not path.is_file():
             raise OSError("it is not a regular file")
@@ -106,7 +106,6 @@ def _format_file(path: Path, *, write: bool) -> bool:
 
 
 def _formatted(content: bytes, name: str) -> bytes:
-    from claimc_dsl.diagnostics import DiagnosticError
     from claimc_dsl.formatter import format_source
     from claimc_dsl.source import decode
 

@@ -21,12 +21,13 @@ from claimc.lsp.workspace import View
 from claimc_compiler import signatures
 from claimc_compiler.data import SUFFIXES
 from claimc_compiler.files import BUILTIN, SHIPPED, SPEC_SUFFIXES
-from claimc_compiler.passes.scopes import Meaning, is_callable
+from claimc_compiler.passes.scopes import Meaning, can_be_given, is_callable
 from claimc_compiler.program import Symbol
 from claimc_compiler.terms import Const, Op
 from claimc_compiler.types import ANY, Type
 from claimc_dsl import ast, parse
 from claimc_dsl.syntax.scanner import Token, is_name
+from claimc_dsl.syntax.stuck import MATCHER_KINDS
 from claimc_runtime.support.builtins.registry import Builtin
 from claimc_runtime.support.tables import column_key
 
@@ -45,13 +46,12 @@ _KEYWORDS = (
     *("if", "else", "for", "when", "because", "to", "from", "as", "json", "number", "bool"),
     *("where", "first", "every", "attribute", "set", "read", "subscore"),
 )
-_MATCHED = {"set": "config", "read": "query", "via": "controllable", "subscore": "domain"}
 _PATH_SUFFIXES = {"use": SPEC_SUFFIXES, "load": tuple(SUFFIXES), "file": ("",), "template": ("",)}
 
 
 def complete(view: View, offset: int) -> list[Item]:
     source = view.text.source
-    start, end = word_around(source, offset)
+    start, end = _word_around(source, offset)
     marked = source[:start] + _MARKER + source[end:]
     statement = statement_at(marked, start)
     before = [token for token in statement.tokens if token.end <= start]
@@ -66,7 +66,7 @@ def complete(view: View, offset: int) -> list[Item]:
     return _replacing(items, view.text.between(start, offset))
 
 
-def word_around(source: str, offset: int) -> tuple[int, int]:
+def _word_around(source: str, offset: int) -> tuple[int, int]:
     start = end = offset
     while start and re.match(r"\w", source[start - 1]):
         start -= 1
@@ -93,13 +93,14 @@ def _in_code(
             return
         yield from _names(place, given=before[-1].text == "given")
     if not lost:
-        words = filter(reading.takes, (*_KEYWORDS, _MATCHED.get(statement.keyword, "config")))
+        kind = MATCHER_KINDS.get(statement.keyword, "config")
+        words = filter(reading.takes, (*_KEYWORDS, kind))
         yield from (Item(word, kind=Kind.Keyword) for word in words)
 
 
 def _names(place: Place, *, given: bool) -> Iterator[Item]:
     for name, meaning in _visible(place):
-        if not given or name == "events" or _can_be_given(meaning):
+        if not given or name == "events" or can_be_given(meaning):
             kind = Kind.Function if _fits_call(meaning) else Kind.Variable
             yield _item(name, kind, manual.describe(meaning, place))
 
@@ -111,10 +112,6 @@ def _visible(place: Place) -> Iterator[tuple[str, Meaning]]:
     for name, meaning in reversed(place.scope.visible().items()):
         if not isinstance(meaning, Symbol) or meaning.block in place.blocks or name in offered:
             yield name, meaning
-
-
-def _can_be_given(meaning: Meaning) -> bool:
-    return isinstance(meaning, Symbol) and meaning.kind in ("read", "let", "param", "for")
 
 
 def _members(view: View, place: Place, dot: Token) -> Iterator[Item]:
@@ -162,8 +159,9 @@ def _in_text(view: View, before: list[Token], start: int, offset: int) -> Iterat
     source, words = view.text.source, [token.text for token in before[:-1]]
     if before[-1].kind != "QUOTE":
         return
-    if words == ["use"] or (words[-1:] == ["("] and words[-2] in _PATH_SUFFIXES):
-        items = _paths(view, source[start:offset], "use" if words == ["use"] else words[-2])
+    called = words[-2] if len(words) > 1 and words[-1] == "(" else ""
+    if words == ["use"] or called in _PATH_SUFFIXES:
+        items = _paths(view, source[start:offset], called or "use")
         yield from _replacing(items, view.text.between(start, offset))
     elif words[-1:] in (["["], ["?["]):
         marked = source[:start] + _MARKER + re.sub(r"\A[^\"'\n]*", "", source[offset:])

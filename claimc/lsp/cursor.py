@@ -37,7 +37,7 @@ class Statement(NamedTuple):
 
 
 def statement_at(source: str, offset: int) -> Statement:
-    """The last statement that starts at or before `offset`. It has no tokens before the first."""
+    """The last statement that starts at or before `offset`. Before the first, any stray tokens."""
     tokens: list[Token] = []
     braces: list[str] = []  # For each that is open, the first word of its statement.
     block = ""

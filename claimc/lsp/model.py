@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from claimc.lsp.workspace import View
 from claimc_compiler.analysis import analyze
-from claimc_compiler.passes.scopes import CANDIDATE_FIELDS, Scope
+from claimc_compiler.passes.scopes import CANDIDATE_FIELDS, Scope, candidate_type
 from claimc_compiler.program import Block, Symbol, Task, Unit
 from claimc_compiler.terms import Comprehension, Local, Term, walk
-from claimc_compiler.types import ANY, TEXT, Type, list_of
+from claimc_compiler.types import ANY, Type
 from claimc_dsl import ast
 from claimc_dsl.source import locator
 from claimc_dsl.spans import Span
@@ -103,6 +103,6 @@ class Place:
 
 def _candidate(pattern: ast.Pattern) -> dict[Local, Type]:
     return {
-        Local(name, pattern.span, True): list_of(TEXT) if name == "params" else TEXT
+        Local(name, pattern.span, True): candidate_type(name)
         for name in CANDIDATE_FIELDS[pattern.kind]
     }

@@ -14,6 +14,7 @@ from claimc_compiler.terms import (
     Const,
     Data,
     Invalid,
+    Loop,
     Op,
     Outcome,
     Ref,
@@ -72,7 +73,7 @@ class Digests:
 
     def setup(self, task: Task) -> str:
         """Only where things go. What is put there is hashed as values, by the instance."""
-        target = task.target or task.unit.target
+        target = task.required_target
         slots = [self._matcher(set_.matcher) for block in task.blocks for set_ in block.sets]
         vias = sorted(ascii(self._matcher(via)) for block in task.blocks for via in block.vias)
         return _hash(target and target.text, slots, vias)
@@ -82,6 +83,10 @@ class Digests:
             return None
         patterns = zip(matcher.node.patterns, matcher.wheres, strict=True)
         return [(p.kind, p.name, p.pick, self.of(where)) for p, where in patterns], matcher.optional
+
+    def _loop(self, loop: Loop) -> object:
+        names = [local.name for local in loop.locals]
+        return names, *map(self.of, (loop.iterable, *loop.conditions))
 
     def of(self, term: Term | None) -> object:
         match term:
@@ -104,16 +109,6 @@ class Digests:
             case Op(op, args):
                 return op, *map(self.of, args)
             case Comprehension(element, loops):
-                return (
-                    "for",
-                    self.of(element),
-                    *(
-                        (
-                            [each.name for each in o.locals],
-                            *map(self.of, (o.iterable, *o.conditions)),
-                        )
-                        for o in loops
-                    ),
-                )
+                return "for", self.of(element), *map(self._loop, loops)
             case _:
                 assert_never(term)

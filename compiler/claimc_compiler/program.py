@@ -200,6 +200,11 @@ class Task(Block):
         return self.unit, self
 
     @property
+    def required_target(self) -> ast.Name | None:
+        """Its own `target`, else its file's."""
+        return self.target or self.unit.target
+
+    @property
     def roots(self) -> list[Term]:
         own = (self.condition, self.id, self.goal, self.success, self.score, self.rationale)
         return [*self.unit.roots, *super().roots, *filter(None, own)]

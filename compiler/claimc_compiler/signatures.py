@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from claimc_compiler import types
 from claimc_compiler.types import Type
-from claimc_runtime.support.builtins.registry import Builtin
+from claimc_runtime.support.builtins.registry import BUILTINS, Builtin
 
 _PLAIN = {
     "text": types.TEXT,
@@ -73,6 +73,10 @@ class Signature(NamedTuple):
 def overload(builtin: Builtin, count: int) -> Signature | None:
     """The signature for a call with this many arguments."""
     return next((s for s in map(parse, builtin.signatures) if s.takes(count)), None)
+
+
+def events_type() -> Type:
+    return parse(BUILTINS["events"].signatures[0]).result.type({})
 
 
 @cache

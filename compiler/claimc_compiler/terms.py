@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, assert_never
 
 from claimc_dsl.spans import Span
 from claimc_runtime.support.builtins.registry import Builtin
+from claimc_runtime.support.values import show
 
 if TYPE_CHECKING:
     from claimc_compiler.program import DataFile, Symbol
@@ -21,8 +22,9 @@ Operator: TypeAlias = Literal[
     "negate", "+", "-", "*", "/", "%", "??",
     "==", "!=", "<", "<=", ">", ">=", "contains", "icontains", "matches",
     "not", "and", "or", "if",  # `if` has its condition first
-    "matches all", "bad regex",  # only in the conditions that the vacuity pass derives
+    "matches all", "bad regex",  # only in what the vacuity and rehearsal passes derive
 ]  # fmt: skip
+OutcomeName: TypeAlias = Literal["success", "score", "inconclusive"]
 
 
 @dataclass(eq=False, slots=True)
@@ -59,7 +61,7 @@ class Ref:
 class Outcome:
     """What the task at hand decides. A file-level statement means each task's own."""
 
-    name: Literal["success", "score", "inconclusive"]
+    name: OutcomeName
     span: Span
 
 
@@ -144,7 +146,5 @@ def outline(term: Term) -> str:
                 return f"{outline(value)}{mark}.{key.value}"
             return f"{outline(value)}{mark}[{outline(key)}]"
         case Const(value):
-            from claimc_runtime.support.values import show
-
             return show(value, 30)
     return "(...)"

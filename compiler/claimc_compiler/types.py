@@ -163,11 +163,7 @@ def _joined_fields(maps: list[Type]) -> tuple[tuple[str, Type], ...] | None:
     if first.fields is None or last.fields is None:
         return None
     if first.table or last.table:
-        return (
-            first.fields
-            if (first.fields, bool(first.table)) == (last.fields, bool(last.table))
-            else None
-        )
+        return first.fields if first.table and last.table and first.fields == last.fields else None
     fields = dict(first.fields)
     for key, type_ in last.fields:
         fields[key] = join([fields.get(key, type_), type_])

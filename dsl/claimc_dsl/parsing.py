@@ -15,7 +15,7 @@ def is_yaml(path: str) -> bool:
 def parse(text: str, path: str) -> tuple[ast.Spec, list[Diagnostic]]:
     """A spec, and its errors in the order of the file. It never raises.
 
-    With errors, the spec lacks what couldn't be read: it may serve an editor, but no compiler.
+    With errors, the spec lacks what couldn't be read: it can be checked, but not compiled.
     """
     try:
         check_size(len(text), path)

@@ -18,7 +18,7 @@ Locate: TypeAlias = Callable[[int, int], Span]
 def decode(data: bytes, path: str) -> str:
     """The text of a file, with no byte-order mark and with `\\n` for every line end."""
     check_size(len(data), path)
-    encoding = encoding_of(data)
+    encoding = _encoding_of(data)
     try:
         return normalize(data.decode(encoding))
     except UnicodeDecodeError as error:
@@ -33,7 +33,7 @@ def decode(data: bytes, path: str) -> str:
         ) from None
 
 
-def encoding_of(data: bytes) -> str:
+def _encoding_of(data: bytes) -> str:
     """UTF-16 shows by its mark, or by the zero half of a first character that is ASCII."""
     if data.startswith(codecs.BOM_UTF16_LE) or data[1:2] == b"\0":
         return "utf-16-le"

@@ -244,7 +244,7 @@ async def test_completion(editor, spec, typed, offered, absent):
     assert not set(absent.split()) & labels
 
 
-@pytest.mark.parametrize("typed", ["# a com‸", "let a = 1  # ‸\n", 'claim "a ‸"', "let ‸"])
+@pytest.mark.parametrize("typed", ["# a com‸", "let a = 1  # ‸\n", 'claim "a ‸"', "let ‸", '("‸'])
 async def test_no_completion_in_comments_texts_or_new_names(editor, spec, typed):
     assert await editor.complete(spec, typed) == {}
 

@@ -75,7 +75,7 @@ class Plan:
         self._program = program
         self._paths = paths
         self._with_examples = examples
-        self._module = naming.Names(naming.MODULE)
+        self._module = naming.Namespace(naming.MODULE)
         self._digests = Digests()
         self._digests.learn(program.order)
         self._data: dict[Symbol | DataFile, str] = {}
@@ -103,7 +103,7 @@ class Plan:
             if isinstance(term, Data) and term.file not in self._data:
                 self._embed(term.file)
 
-        attributes = naming.Names(naming.CLASS)
+        attributes = naming.Namespace(naming.CLASS)
         names: ChainMap[Symbol | DataFile, str] = ChainMap({}, self._data)
         matchers: ChainMap[Matcher | Symbol, str] = ChainMap()
         symbols = [s for s in symbols_in(everything) if not isinstance(s.block, Task)]
@@ -138,7 +138,7 @@ class Plan:
         base: str,
         block: Block,
         symbols: list[Symbol],
-        attributes: naming.Names,
+        attributes: naming.Namespace,
         names: ChainMap[Symbol | DataFile, str],
         matchers: ChainMap[Matcher | Symbol, str],
     ) -> NamesClass:
@@ -169,7 +169,7 @@ class Plan:
     def _task(self, task: Task, names: NamesClass, path: str) -> TaskClass:
         used = list(reach(task.roots))
         needs = [s.matcher or s for s in symbols_in(used) if s.kind == "read" or s.matcher]
-        reference = task.target or task.unit.target
+        reference = task.required_target
         if reference is not None and reference.text not in self.targets:
             self.targets[reference.text] = self._module.fresh(reference.text.split(":")[1])
         examples = task.examples if self._with_examples else []
@@ -188,7 +188,7 @@ class Plan:
             found = sorted(symbols_in(reach(terms, by_meaning)), key=lambda symbol: symbol.name)
             return [write.name(symbol) for symbol in found if symbol.kind in kinds]
 
-        span, reference = task.node.span, task.target or task.unit.target
+        span, reference = task.node.span, task.required_target
         source = "\n".join(self._program.files.lines(span.path)[span.line - 1 : span.end_line])
         entries = [m for b in task.blocks for m in (*(s.matcher for s in b.sets), *b.vias)]
         calls = [term for term in used if isinstance(term, Call)]

@@ -20,6 +20,7 @@ from claimc_compiler.terms import (
     Data,
     Invalid,
     Local,
+    Loop,
     Op,
     Outcome,
     Ref,
@@ -28,6 +29,7 @@ from claimc_compiler.terms import (
     outline,
 )
 from claimc_compiler.types import ANY, BOOL, TEXT, Type
+from claimc_dsl import ast
 from claimc_runtime.support.values import NOUNS
 
 _HELPERS = {
@@ -57,10 +59,10 @@ class Context:
     ) -> None:
         self.program = program
         self.names = names
-        self.paths = paths
+        self._paths = paths
 
-    def place(self, term: Term | Symbol) -> Place:
-        return self.paths.get(term.span.path, term.span.path), term.span.line
+    def place(self, part: Term | Symbol | ast.Node) -> Place:
+        return self._paths.get(part.span.path, part.span.path), part.span.line
 
 
 def call(function: str, *args: Code, place: Place | None = None, typed: bool = False) -> Code:
@@ -72,7 +74,7 @@ class Writer:
 
     def __init__(self, context: Context, *, repeated: bool = False, secret: str = "") -> None:
         self._context = context
-        self._names = naming.Names(naming.FUNCTION)
+        self._names = naming.Namespace(naming.FUNCTION)
         self._locals: dict[Local, str] = {}
         self._repeated = repeated  # Code that may run many times counts the text that it searches.
         self._secret = secret
@@ -127,10 +129,8 @@ class Writer:
                 return self._call(term, place)
             case Op():
                 return self._operator(term, place)
-            case Comprehension(Var(local), (loop,)) if (
-                local,
-            ) == loop.locals and not loop.conditions:
-                return call("list", self.iterable(loop.iterable, 1))
+            case Comprehension(Var(local), (Loop((bound,), iterable, ()),)) if local is bound:
+                return call("list", self.iterable(iterable, 1))
             case Comprehension():
                 return Group("[", self._clauses(term), "]")
             case Invalid():

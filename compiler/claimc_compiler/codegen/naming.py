@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import keyword
 import re
-from collections.abc import Iterable
 
 # What generated code needs to see at each level, beside Python's keywords.
 MODULE = (
@@ -15,17 +14,17 @@ CLASS = "Iterable bool float list rt score str success tuple"
 FUNCTION = "Expectation I O all any bool it l len list rt self str"
 
 
-class Names:
-    """Hands out names, each once."""
+class Namespace:
+    """Hands out names, each once, and none of the words in `reserved`."""
 
-    def __init__(self, taken: str | Iterable[str]) -> None:
-        self._taken = set(taken.split() if isinstance(taken, str) else taken)
+    def __init__(self, reserved: str) -> None:
+        self._taken = set(reserved.split())
         self._next: dict[str, int] = {}
-        self._outer: Names | None = None
+        self._outer: Namespace | None = None
 
-    def nested(self) -> Names:
+    def nested(self) -> Namespace:
         """For a subclass: it avoids our names, and we don't mind its."""
-        inner = Names(())
+        inner = Namespace("")
         inner._outer = self
         return inner
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from claimc_compiler.codegen.expressions import Context, Writer, call
-from claimc_compiler.codegen.layout import Code, Group, String, listed, statement, tupled
+from claimc_compiler.codegen.layout import Code, Group, Place, String, listed, statement, tupled
 from claimc_compiler.passes.typecheck import replaced_type
 from claimc_compiler.program import Given, Matcher, Objection, Set, Symbol
 from claimc_compiler.terms import Const, Ref, Term, walk
@@ -58,7 +58,7 @@ class Statements:
             [statement(Code(f"def {self.name(symbol)}", declared, f" -> {returns}:"), 4), *body]
         )
 
-    def _read(self, symbol: Symbol, params: list[str], place: tuple[str, int]) -> str:
+    def _read(self, symbol: Symbol, params: list[str], place: Place) -> str:
         node = symbol.node
         assert isinstance(node, ast.Read)
         args = [Code("self"), String(symbol.name), self._matcher(symbol.matcher or symbol)]
@@ -79,13 +79,10 @@ class Statements:
             assert isinstance(node, ast.Read) and isinstance(node.source, ast.Attribute)
             kind, name, optional = "attribute", node.source.name, node.optional
             spelled, patterns = f'attribute "{name}"', [call("rt.Pattern", String(name))]
-            span = node.source.span
+            place = self._context.place(node.source)
         else:
-            kind, optional, span = (
-                matcher.node.patterns[0].kind,
-                matcher.optional,
-                matcher.node.span,
-            )
+            kind, optional = matcher.node.patterns[0].kind, matcher.optional
+            place = self._context.place(matcher.node)
             pairs = list(zip(matcher.node.patterns, matcher.wheres, strict=True))
             spelled = " else ".join(self._spelled(pattern) for pattern, _ in pairs)
             patterns = [self._pattern(*pair) for pair in pairs]
@@ -95,7 +92,7 @@ class Statements:
         if optional:
             args.append(Code("optional=True"))
         code = Code(f"{self._matchers[matcher]} = ", call("rt.Matcher", *args))
-        return statement(code, 4, (self._context.paths.get(span.path, span.path), span.line))
+        return statement(code, 4, place)
 
     def _spelled(self, pattern: ast.Pattern) -> str:
         """The same words for both spellings of a spec."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from keyword import iskeyword
 
 from claimc_compiler.codes import Structure
 from claimc_compiler.program import Block, Program, Symbol, SymbolKind, Task, Unit
@@ -105,8 +106,6 @@ def _twice(what: str, span: Span, first: Span, help: str) -> Diagnostic:
 
 
 def _check_reference(reference: ast.Name) -> Iterator[Diagnostic]:
-    from keyword import iskeyword
-
     words = re.split("[.:]", reference.text)
     if not _REFERENCE.fullmatch(reference.text) or any(
         w[0].isdigit() or iskeyword(w) or w == "__future__" for w in words

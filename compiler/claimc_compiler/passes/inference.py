@@ -8,6 +8,7 @@ from typing import assert_never
 from claimc_compiler import types
 from claimc_compiler.codes import Typing
 from claimc_compiler.passes import advice
+from claimc_compiler.passes.scopes import candidate_type
 from claimc_compiler.program import Program, Symbol
 from claimc_compiler.signatures import overload
 from claimc_compiler.terms import (
@@ -92,7 +93,7 @@ class Inference:
             case Const(value):
                 return types.of_kinds(kind(value))
             case Var(local) if local.of_candidate:
-                return types.list_of(TEXT) if local.name == "params" else TEXT
+                return candidate_type(local.name)
             case Var(local):
                 return self._locals.get(local, ANY)
             case Outcome(name):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from claimc_compiler.codes import Meaning, Structure
+from claimc_compiler.passes.declarations import repeated
 from claimc_compiler.passes.scopes import Scope
 from claimc_compiler.program import DataFile, Program, Symbol, Unit
 from claimc_compiler.signatures import overload
@@ -92,8 +93,6 @@ class Lowering:
                 assert_never(node)
 
     def _comprehension(self, node: ast.Comprehension, scope: Scope) -> Term:
-        from claimc_compiler.passes.declarations import repeated
-
         loops = []
         for loop in node.loops:
             self.problems += repeated((n for n in loop.names if n.text != "_"), "the variable")

@@ -6,7 +6,7 @@ from typing import assert_never
 
 from claimc_compiler.codes import Structure
 from claimc_compiler.passes.lowering import Lowering, check_count, usage
-from claimc_compiler.passes.scopes import CANDIDATE_FIELDS, Scope
+from claimc_compiler.passes.scopes import CANDIDATE_FIELDS, Scope, can_be_given
 from claimc_compiler.program import (
     Block,
     Example,
@@ -177,7 +177,7 @@ class _Resolver:
         if meaning is BUILTINS["events"] and given.args is None:
             return None
         help = "`given` replaces a `read`, a `let`, a `param`, a `for` variable or `events`"
-        if isinstance(meaning, Symbol) and meaning.kind in ("read", "let", "param", "for"):
+        if can_be_given(meaning):
             if meaning.is_callable == (given.args is not None):
                 check_count(meaning, len(given.args or ()), given.span)
                 return meaning

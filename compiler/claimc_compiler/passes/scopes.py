@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import TypeAlias, TypeGuard
 
 from claimc_compiler.codes import Structure
 from claimc_compiler.program import Symbol, Task, Unit
-from claimc_compiler.terms import Local
+from claimc_compiler.terms import Local, OutcomeName
+from claimc_compiler.types import TEXT, Type, list_of
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note, did_you_mean
 from claimc_dsl.parsing import is_yaml
 from claimc_runtime.support import BUILTINS
 from claimc_runtime.support.builtins.registry import Builtin
 
-OutcomeName: TypeAlias = Literal["success", "score", "inconclusive"]
 Meaning: TypeAlias = Local | Symbol | Builtin | OutcomeName
 
 CANDIDATE_FIELDS: dict[ast.Kind, tuple[str, ...]] = {
@@ -142,6 +142,16 @@ class Scope:
             if is_yaml(self.unit.file.name):
                 hint += f"""\nYAML drops the quotes around a whole value: write `'"{name}"'`"""
         return "never declared", hint or f"declare it: `fn {name}(x) = ...`", []
+
+
+def candidate_type(name: str) -> Type:
+    """The type of one of the `CANDIDATE_FIELDS`."""
+    return list_of(TEXT) if name == "params" else TEXT
+
+
+def can_be_given(meaning: Meaning) -> TypeGuard[Symbol]:
+    """Whether it is a declaration that an example may replace."""
+    return isinstance(meaning, Symbol) and meaning.kind in ("read", "let", "param", "for")
 
 
 def is_callable(meaning: Meaning) -> bool:

@@ -24,9 +24,8 @@ from claimc_compiler.types import ANY
 from claimc_dsl.diagnostics import Diagnostic, Note
 
 _Source: TypeAlias = Literal["secret", "run"] | Local
-_Taint: TypeAlias = dict[
-    _Source, tuple[Term, ...]
-]  # A path to each source. A Local is a parameter.
+# A path to each source. A Local is a parameter.
+_Taint: TypeAlias = dict[_Source, tuple[Term, ...]]
 _LONGEST_PATH = 12
 
 

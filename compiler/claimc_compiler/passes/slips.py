@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from claimc_compiler.codes import Slip
 from claimc_compiler.program import Program, Symbol
-from claimc_compiler.signatures import parse
+from claimc_compiler.signatures import events_type
 from claimc_compiler.terms import Call, Comprehension, Const, Op, Ref, Term, children, outline, walk
 from claimc_compiler.types import ANY
 from claimc_dsl.diagnostics import Diagnostic
-from claimc_runtime.support import BUILTINS
 from claimc_runtime.support.values import NOUNS, either, show
 
 
@@ -66,8 +65,7 @@ def _vocabulary(program: Program, term: Term) -> tuple[str, ...]:
         case Call(builtin) if builtin.name == "type":
             return tuple(NOUNS)
         case Op("get" | "get?", (base, Const("kind"))):
-            event = parse(BUILTINS["events"].signatures[0]).result.type({}).items
-            if program.types.get(base, ANY).fields == event.fields:
+            if program.types.get(base, ANY).fields == events_type().items.fields:
                 return ("observed", "request", "answer", "injected")
     return ()
 

@@ -6,12 +6,11 @@ from claimc_compiler import types
 from claimc_compiler.codes import Typing
 from claimc_compiler.passes.inference import Inference
 from claimc_compiler.program import Given, Program, Role, Symbol
-from claimc_compiler.signatures import parse
+from claimc_compiler.signatures import events_type
 from claimc_compiler.terms import Term
 from claimc_compiler.types import ANY, BOOL, NULL, NUMBER, TEXT, Type, clash
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic, Note
-from claimc_runtime.support import BUILTINS
 
 _CONVERTED = {None: TEXT, "json": ANY, "number": NUMBER, "bool": BOOL}
 
@@ -31,9 +30,7 @@ def check_types(program: Program) -> Iterator[Diagnostic]:
 
 
 def replaced_type(program: Program, given: Given) -> Type:
-    if given.symbol is None:
-        return parse(BUILTINS["events"].signatures[0]).result.type({})
-    return program.types[given.symbol]
+    return events_type() if given.symbol is None else program.types[given.symbol]
 
 
 def _declared(inference: Inference, symbol: Symbol) -> Type:

@@ -283,9 +283,8 @@ class _Analysis:
                 return None
             case Ref(symbol) if symbol.kind == "secret":
                 return None  # A blank secret is refused anyway.
-        if (known := self._known(site)) is None or not self.program.types.get(term, ANY).may_be(
-            "text"
-        ):
+        known = self._known(site)
+        if known is None or not self.program.types.get(term, ANY).may_be("text"):
             return None
         return Op("==", (known, Const("", known.span)), known.span)
 

@@ -70,7 +70,7 @@ class _Printer:
                 case Indent(body):
                     jobs.append(_Job(body, indent + INDENT * broken, broken))
                 case Group(body, tail):
-                    jobs.append(_Job(tail, indent, broken))
+                    jobs.append(_Job(tail, indent, broken))  # For `_fits` to see what follows.
                     breaks = broken and (self._has_comment(body) or not self._fits(body))
                     jobs[-1] = _Job(tail, indent + INDENT * breaks, broken)
                     jobs.append(_Job(body, indent, breaks))

@@ -12,7 +12,7 @@ import yaml
 from claimc_dsl.codes import Syntax, quote, too_deep
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
 from claimc_dsl.limits import MAX_ALIASED_SIZE, MAX_DEPTH, MAX_SYNTAX_ERRORS
-from claimc_dsl.source import locator
+from claimc_dsl.source import Locate, locator
 from claimc_dsl.spans import Span
 from claimc_dsl.yaml_syntax import messages
 from claimc_dsl.yaml_syntax.nodes import Mapping, Node, Scalar, Sequence, repeated_keys
@@ -50,7 +50,7 @@ def read_yaml(text: str, path: str) -> Node:
     # libyaml is many times faster, but refuses the `\ud83d\ude00` that JSON writers produce.
     fast = yaml.__with_libyaml__ and not _SURROGATE_ESCAPE.search(text)
     try:
-        return _Composer(text, path).compose(
+        return _Composer(text, locate).compose(
             yaml.parse(text, yaml.CBaseLoader if fast else yaml.BaseLoader)
         )
     except yaml.MarkedYAMLError as error:
@@ -62,9 +62,9 @@ def read_yaml(text: str, path: str) -> Node:
 
 
 class _Composer:
-    def __init__(self, text: str, path: str) -> None:
+    def __init__(self, text: str, locate: Locate) -> None:
         self._text = text
-        self._locate = locator(text, path)
+        self._locate = locate
         self._open = [_Open(0, None, flow=False)]
         self._anchors: dict[str, _Measured] = {}
         self._aliased = 0

@@ -12,11 +12,12 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from claimc_runtime.core.blueprint import EvaluationError, Origin
+from claimc_runtime.core.plain import plain
+from claimc_runtime.core.trajectory import Trajectory, describe
 from claimc_runtime.support.values import Value, as_kind, in_range
 
 if TYPE_CHECKING:
     from claimc_runtime.core.llm import LLMClient
-    from claimc_runtime.core.trajectory import Trajectory
     from claimc_runtime.support.matchers import Matcher
 
 Subscore: TypeAlias = "tuple[str, Callable[[], Value], Matcher | None]"
@@ -234,16 +235,12 @@ class Names:
 
     @once
     def _events(self) -> Value:
-        from claimc_runtime.core.plain import plain
-        from claimc_runtime.core.trajectory import describe
-
         if self._trajectory is None:
             raise Uncovered("the trajectory", "add `given events = [...]`")
+        described = filter(None, map(describe, self._trajectory.snapshot()))
         return [
             {"kind": kind, "name": name, "domain": domain, "content": plain(content)}
-            for kind, name, domain, content in filter(
-                None, map(describe, self._trajectory.snapshot())
-            )
+            for kind, name, domain, content in described
         ]
 
 

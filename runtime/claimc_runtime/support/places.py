@@ -28,11 +28,9 @@ class Site:
 
     def __init__(self) -> None:
         frame = sys._getframe(2)  # Past this method, and the object's own `__init__`.
-        self._file, self._globals, self._line = (
-            frame.f_code.co_filename,
-            frame.f_globals,
-            frame.f_lineno,
-        )
+        self._file = frame.f_code.co_filename
+        self._globals = frame.f_globals
+        self._line = frame.f_lineno
 
     def error(self, message: str) -> EvaluationError:
         error = EvaluationError(message)

@@ -99,10 +99,8 @@ def _consult(run: Names, function: str, first: str, second: str) -> Value:
         raise EvaluationError(run._failures[key])
 
     def interrupt() -> NoReturn:
-        if (
-            sum(question.startswith(("ask ", "judge ")) for question in run._inputs)
-            >= MAX_QUESTIONS
-        ):
+        asked = sum(question.startswith(("ask ", "judge ")) for question in run._inputs)
+        if asked >= MAX_QUESTIONS:
             raise EvaluationError(f"one run may ask the judge at most {MAX_QUESTIONS:,} times")
         raise Question(key, function, (first, second))
 
