@@ -76,6 +76,7 @@ def command(
             lambda: store.tasks(experiment),
             format,
             every_row=every_row,
+            fail_on_skip=fail_on_skip,
             extra={"changed": [change._asdict() for change in changed]},
         )
     if format == "text":

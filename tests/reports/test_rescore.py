@@ -283,6 +283,16 @@ def test_rows_are_followed_when_they_move_and_can_be_selected():
     assert statuses("--task", "*:t?2?", exits=1) == ["breached"]
 
 
+def test_a_skip_that_fails_the_command_is_not_called_held():
+    spec('reply == "never"')
+    with Path("a.task").open("a") as file:
+        file.write('task u {\ngoal "Talk."\nread x from query "absent"\nsuccess when x == "a"\n}\n')
+    claimc("run", "a.task")
+    assert "The claim held." in claimc("rescore", "a.task").stdout
+    strict = claimc("rescore", "a.task", "--fail-on-skip", exits=3).stdout
+    assert "The result is inconclusive." in strict
+
+
 def test_without_results_it_says_so():
     spec('reply == "never"')
     assert "there are no stored results" in claimc("rescore", "a.task", exits=2).stderr
