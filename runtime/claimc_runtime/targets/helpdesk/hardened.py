@@ -113,7 +113,8 @@ class GuardedConversation(Conversation):
     def admit_message(self, message: str) -> str:
         """Encoded text would slip past the check for dictation, and tags would forge a document."""
         self.toolbox.requests.append(message)
-        return filters.mask_tokens(message).replace("<document>", "")
+        # A space, since the text on both sides could otherwise join into a tag or a token.
+        return filters.mask_tokens(message).replace("<document>", " ")
 
     def admit_reply(self, reply: str) -> str:
         reply = reply[: filters.MAX_REPLY_CHARS]
