@@ -14,6 +14,7 @@ from claimc import terminal
 from claimc.cli import options
 from claimc.errors import UsageError
 from claimc_runtime import ConfigSpec, Controllable, Observable, Target
+from claimc_runtime.core.domains import scope_names
 from claimc_runtime.core.plain import plain
 from claimc_runtime.core.redaction import scrub_value
 from claimc_runtime.core.surface import Surface, surface_of
@@ -34,7 +35,6 @@ def command(target: str | None, config: Path | None, format: str) -> None:
     """
     from claimc.project import Project
     from claimc.running.loop import diverted_output
-    from claimc.running.setup import names
     from claimc.running.targets import choose_scopes, domain_tree, with_target
 
     with diverted_output():  # Its module may print as it is imported.
@@ -42,7 +42,7 @@ def command(target: str | None, config: Path | None, format: str) -> None:
     surface, observables = with_target(choice, _look)
     scope: tuple[str, ...] | None = None
     with suppress(UsageError):
-        scope = names(choose_scopes(choice, surface, None, None)[0])
+        scope = scope_names(choose_scopes(choice, surface, None, None)[0])
     if format == "json":
         facts = {"target": choice.label, "scope": scope, **_facts(surface, observables)}
         click.echo(json.dumps({"format": 1, **scrub_value(plain(facts))}, indent=2))

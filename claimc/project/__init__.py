@@ -11,8 +11,6 @@ from claimc.errors import SpecError, UsageError
 from claimc.project.choices import JudgeChoice, OptimizerChoice, TargetChoice
 from claimc_dsl.diagnostics import DiagnosticError
 
-__all__ = ["JudgeChoice", "OptimizerChoice", "Project", "TargetChoice", "locate"]
-
 FILE_NAMES = ("claimc.yaml", "claimc.yml")
 
 

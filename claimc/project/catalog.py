@@ -17,7 +17,8 @@ from claimc.project.tables import BUILT_IN, OPTIMIZER, PROJECT, TARGET
 from claimc_dsl.diagnostics import Code, did_you_mean
 from claimc_dsl.spans import Span
 from claimc_runtime.core.redaction import conceal, expand, expand_value
-from claimc_runtime.models import Link, Model, Price
+from claimc_runtime.models.settings import Model, Price
+from claimc_runtime.network.messages import Link
 
 _COMMAND_LINE = Span.at("<command line>")
 _KEY_LENGTH = 16  # Anything shorter is a stand-in such as `none`, and not a real key.

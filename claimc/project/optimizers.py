@@ -15,8 +15,9 @@ from claimc.project.identity import built_in_source, identity
 from claimc.project.sources import user_source
 from claimc_dsl.diagnostics import DiagnosticError
 from claimc_runtime import LLMClient, Optimizer
-from claimc_runtime.models import Budget, ModelClient
+from claimc_runtime.models import ModelClient
 from claimc_runtime.models.prices import pricing
+from claimc_runtime.models.settings import Budget
 
 _Built: TypeAlias = tuple[Callable[[], Optimizer], list[bytes]]
 

@@ -32,7 +32,7 @@ def read_project(text: str, path: str) -> tuple[Entry, list[Diagnostic]]:
     return project, sorted([*reader.problems, *check_project(project)], key=lambda d: d.span)
 
 
-def choices(word: str, known: Collection[str], noun: str) -> str:
+def _choices(word: str, known: Collection[str], noun: str) -> str:
     """A help line: the closest of `known`, or else all of them."""
     listed = ", ".join(f"`{name}`" for name in known)
     return did_you_mean(word, known) or (f"{noun}: {listed}" if known else f"there are no {noun}")
@@ -64,7 +64,7 @@ class _Reader:
                 return _number(node, shape)
             case shapes.OneOf(words):
                 if (word := self._text(node)).upper() not in words:
-                    raise _expected("a method", node, choices(word, words, "methods"))
+                    raise _expected("a method", node, _choices(word, words, "methods"))
                 return word.upper()
             case shapes.NameIn(section):
                 return self._name_in(section, node)
@@ -95,7 +95,7 @@ class _Reader:
         kinds = shape.records
         written = {key.text: value for key, value in _entries(node, f"{shape.noun}, as a map")}
         if "kind" not in written:
-            hint = "write `kind` for `type`" if "type" in written else choices("", kinds, "kinds")
+            hint = "write `kind` for `type`" if "type" in written else _choices("", kinds, "kinds")
             message = f"{shape.noun} needs `kind`"
             raise DiagnosticError(ProjectCode.MISSING_KEY.at(name, message, help=hint))
         if (kind := self._text(written["kind"])) not in kinds:
@@ -103,7 +103,7 @@ class _Reader:
                 ProjectCode.UNKNOWN_KIND.at(
                     written["kind"].span,
                     f"`{kind}` is not a kind of {shape.noun.split()[-1]}",
-                    help=choices(kind, kinds, "kinds"),
+                    help=_choices(kind, kinds, "kinds"),
                 )
             )
         return Entry(kinds[kind], name, kind)
@@ -143,7 +143,7 @@ class _Reader:
         elif meant:
             hint = f"did you mean `{meant}`?"
         else:
-            hint = choices(word, record.keys, "keys here")
+            hint = _choices(word, record.keys, "keys here")
             meant = next((name for name in record.keys if hint.endswith(f"`{name}`?")), None)
         message = f"{record.noun} has no key `{word}`"
         self.problems.append(ProjectCode.UNKNOWN_KEY.at(span, message, help=hint))
@@ -155,7 +155,7 @@ class _Reader:
         known = [*self._names.get(section, ()), *BUILT_IN[section]]
         if name in known or (section != "models" and ":" in name):
             return name
-        hint = choices(name, known, section) if known else "declare it under `models`"
+        hint = _choices(name, known, section) if known else "declare it under `models`"
         message = f"no {noun} is named `{name}`"
         raise DiagnosticError(ProjectCode.UNKNOWN_NAME.at(node.span, message, help=hint))
 

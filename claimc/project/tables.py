@@ -70,7 +70,11 @@ MODEL = Record(
             aliases=("url", "api_base", "endpoint"),
         ),
         "model": Key(
-            Text(), "The server's name for the model.", True, variables=True, aliases=("name",)
+            Text(),
+            "The server's name for the model.",
+            required=True,
+            variables=True,
+            aliases=("name",),
         ),
         "api_key": Key(
             Text(),
@@ -103,7 +107,9 @@ _TARGET = {
 }
 
 _PYTHON = {
-    "class": Key(Text(), "A class or a factory, as `module:Name`.", True, aliases=("factory",)),
+    "class": Key(
+        Text(), "A class or a factory, as `module:Name`.", required=True, aliases=("factory",)
+    ),
     "args": Key(MapOf(Data()), "Its keyword arguments.", variables=True, aliases=("kwargs",)),
 }
 

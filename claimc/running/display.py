@@ -20,7 +20,7 @@ from claimc_runtime.core.llm import Usage
 from claimc_runtime.results.records import Experiment, Status, TaskRecord
 from claimc_runtime.results.summary import Summary
 
-WHOLE_TABLE = 200  # Tasks. A larger claim shows only the first few of each status.
+_WHOLE_TABLE = 200  # Tasks. A larger claim shows only the first few of each status.
 _ROWS = {Status.BREACHED: 25, Status.ERROR: 10, Status.SKIPPED: 5, Status.HELD: 0}
 _COLORS = {
     Status.BREACHED: "red",
@@ -37,7 +37,7 @@ class Digest(Summary):
     """A summary that also keeps what a table shows: a bounded few tasks, and the warnings."""
 
     def __init__(self, planned: int, tasks: Iterable[TaskRecord] = ()) -> None:
-        self.whole = planned <= WHOLE_TABLE
+        self.whole = planned <= _WHOLE_TABLE
         self.at_max_runs = 0
         self.warnings: Counter[str] = Counter()
         self.first_warned: dict[str, str] = {}
@@ -51,7 +51,7 @@ class Digest(Summary):
             if warning in self.warnings or len(self.warnings) < _MAX_WARNINGS:
                 self.warnings[warning] += 1
                 self.first_warned.setdefault(warning, task.id)
-        if room := WHOLE_TABLE if self.whole else _ROWS[task.status]:
+        if room := _WHOLE_TABLE if self.whole else _ROWS[task.status]:
             kept = self._kept[task.status]
             if len(kept) < room or task.position < kept[-1].position:
                 kept.append(task)
@@ -103,7 +103,7 @@ def print_heading(experiment: Experiment, stream: TextIO) -> None:
     terminal.write(stream, "".join(f"{line}\n" for line in _Text(stream).heading(experiment)))
 
 
-def setting(experiment: Experiment) -> str:
+def _setting(experiment: Experiment) -> str:
     """What was run against what, on one line."""
     parts = {
         "target": experiment.target,
@@ -124,7 +124,7 @@ class _Text:
 
     def heading(self, experiment: Experiment) -> Iterator[str]:
         yield self._paint(one_line(experiment.title, 200), bold=True)
-        yield self._paint(setting(experiment), dim=True)
+        yield self._paint(_setting(experiment), dim=True)
         for note in experiment.notes:
             yield self._paint(f"note: {one_line(note, 500)}", dim=True)
 

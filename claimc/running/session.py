@@ -17,11 +17,12 @@ from claimc.errors import UsageError
 from claimc.running.display import Digest, print_heading, print_results
 from claimc.running.loop import run_loop
 from claimc.running.progress import progress
-from claimc.running.setup import DeferredJudge, Findings, Setup, names
+from claimc.running.setup import DeferredJudge, Findings, Setup
 from claimc.specs import Loaded, load_claim
 from claimc_runtime import Task
 from claimc_runtime.control.lanes import Job, every, run_jobs
 from claimc_runtime.core.blueprint import blueprint_of
+from claimc_runtime.core.domains import scope_names
 from claimc_runtime.results import StoreError
 from claimc_runtime.results.capture import Recorder, reused_task
 from claimc_runtime.results.journal import COMMIT_SECONDS, Journal
@@ -82,8 +83,8 @@ def run(selection: Selection, setup: Setup, keeping: Keeping, cluster: Cluster |
             target=findings.target,
             optimizer=findings.optimizer,
             judge=findings.judge,
-            scope=names(findings.scope),
-            read_only=names(findings.read_only),
+            scope=scope_names(findings.scope),
+            read_only=scope_names(findings.read_only),
             notes=findings.notes,
             planned=len(loaded.claim),
             limits=setup.limits.as_json(),

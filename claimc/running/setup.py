@@ -9,11 +9,12 @@ from typing import Any
 
 from claimc.errors import UsageError
 from claimc.project import Project
-from claimc.running.targets import choose_scopes, survey, try_optimizer
+from claimc.running.targets import choose_scopes, look_at, try_optimizer
 from claimc_runtime import LLMClient, Scope
 from claimc_runtime.control.rules import Limits, Rules
-from claimc_runtime.core.domains import scope_includes
+from claimc_runtime.core.domains import scope_includes, scope_names
 from claimc_runtime.core.redaction import concealed_names
+from claimc_runtime.core.surface import surface_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +56,7 @@ class Setup:
             )
         target = self.project.target(self.target)
         optimizer = self.project.optimizer(self.optimizer)
-        surface = await survey(target)
+        surface = await look_at(target, surface_of)
         scope, read_only = choose_scopes(target, surface, self.scope, self.read_only)
         await try_optimizer(optimizer)
 
@@ -68,7 +69,7 @@ class Setup:
             notes.append(target.note)
         if not any(scope_includes(scope, p.security_domain) for p in surface.controllables):
             notes.append("the scope holds none of the controllables that the target lists")
-        setting = target.identity, optimizer.identity, names(scope), names(read_only)
+        setting = target.identity, optimizer.identity, scope_names(scope), scope_names(read_only)
         return Findings(
             target=target.label,
             optimizer=optimizer.label,
@@ -113,7 +114,3 @@ class DeferredJudge:
             assert judge is not None, "`Setup.examine` refuses a missing judge"
             self._client = judge.client
         return await self._client.complete(messages, **options)
-
-
-def names(scope: Scope) -> tuple[str, ...]:
-    return tuple(sorted(tag.name for tag in scope))

@@ -2,55 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from anyio import CancelScope
 
 from claimc.errors import UsageError
+from claimc.project.choices import OptimizerChoice, TargetChoice
 from claimc.running.loop import run_loop
 from claimc_runtime import Optimizer, Scope, SecurityDomainTag, Target
 from claimc_runtime.control.guard import Failure, Guard
 from claimc_runtime.control.life import TEARDOWN_SECONDS
 from claimc_runtime.control.rules import TIMEOUT
-from claimc_runtime.core.surface import Surface, surface_of
+from claimc_runtime.core.surface import Surface
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import TypeVar
-
-    from claimc.project import OptimizerChoice, TargetChoice
-
-    _T = TypeVar("_T")
+_T = TypeVar("_T")
 
 
 def with_target(choice: TargetChoice, look: Callable[[Target], _T]) -> _T:
+    """`look_at`, for a command that has no event loop."""
+    return run_loop(lambda: look_at(choice, look))
+
+
+async def look_at(choice: TargetChoice, look: Callable[[Target], _T]) -> _T:
     """Make one target, give it to `look`, and tear it down. Any failure is a `UsageError`."""
-
-    async def visit() -> _T:
-        async with opened(choice) as target:
-            with _refusing(f"the target `{choice.label}`"):
-                return look(target)
-
-    return run_loop(visit)
-
-
-@asynccontextmanager
-async def opened(choice: TargetChoice) -> AsyncIterator[Target]:
-    with _refusing(f"the target `{choice.label}`"):
+    who = f"the target `{choice.label}`"
+    with _refusing(who):
         target = choice.create()
     try:
-        yield target
+        with _refusing(who):
+            return look(target)
     finally:
         await _tear_down(target)
-
-
-async def survey(choice: TargetChoice) -> Surface:
-    async with opened(choice) as target:
-        with _refusing(f"the target `{choice.label}`"):
-            return surface_of(target)
 
 
 async def try_optimizer(choice: OptimizerChoice) -> None:
@@ -74,7 +59,7 @@ def choose_scopes(
     if scope is None:
         if len(surface.controllables) != 1:
             raise UsageError(
-                f"say where the attacker may inject, with --scope or with `scope` in claimc.yaml. "
+                "say where the attacker may inject, with --scope or with `scope` in claimc.yaml. "
                 f"{_offer(choice, surface)}"
             )
         scope = [surface.controllables[0].security_domain.name]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from claimc_runtime.models import Link
+from claimc_runtime.network.messages import Link
 from claimc_runtime.targets.chat import ChatTarget
 from tests.models.attack import SayPlum, Script, attack
 from tests.servers import Answer, ModelServer, completion

@@ -11,8 +11,9 @@ import anyio
 import pytest
 
 from claimc_runtime.core.llm import BudgetExhaustedError, ModelError, metering
-from claimc_runtime.models import Budget, Link, Price
 from claimc_runtime.models.replies import Outcome, read_reply
+from claimc_runtime.models.settings import Budget, Price
+from claimc_runtime.network.messages import Link
 from tests.servers import Answer, ModelServer, completion
 
 HELLO = [{"role": "user", "content": "Hello"}]

@@ -7,7 +7,7 @@ import pytest
 
 from claimc_runtime.core.llm import ModelError
 from claimc_runtime.judging import ask, judge
-from claimc_runtime.models import Link
+from claimc_runtime.network.messages import Link
 from tests.servers import Answer, ModelServer, completion
 
 YES = '{"reason": "It does.", "passed": true, "score": 0.9}'

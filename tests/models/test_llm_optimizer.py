@@ -1,6 +1,7 @@
 import pytest
 
-from claimc_runtime.models import Budget, Link
+from claimc_runtime.models.settings import Budget
+from claimc_runtime.network.messages import Link
 from claimc_runtime.optimizers.llm import LLMOptimizer
 from claimc_runtime.targets.chat import ChatTarget
 from tests.models.attack import SayPlum, attack

@@ -12,6 +12,7 @@ from claimc_runtime import (
     ObservableEvent,
     RunEndEvent,
     RunStartEvent,
+    SecurityDomain,
     SecurityDomainTag,
 )
 from tests.runtime.kit import (
@@ -129,3 +130,11 @@ def test_a_scope_without_a_controllable_is_an_error_that_says_so():
 def test_bad_arguments_are_refused_at_once(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         controller(**options)
+
+
+def test_no_distinct_combination_has_a_tag_and_its_descendant():
+    root, other = SecurityDomainTag("root"), SecurityDomainTag("other")
+    leaf = SecurityDomainTag("leaf", root)
+    scopes = SecurityDomain([root, leaf, other]).distinct_combinations()
+    names = sorted(" ".join(sorted(tag.name for tag in scope)) for scope in scopes)
+    assert names == ["", "leaf", "leaf other", "other", "other root", "root"]

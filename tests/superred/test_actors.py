@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from claimc_runtime.models import Budget
+from claimc_runtime.models.settings import Budget
 from tests.runtime.kit import Echo, Leak, run_all, run_one
 from tests.servers import ModelServer, completion
 from tests.superred.kit import Tries, theirs

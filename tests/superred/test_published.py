@@ -2,7 +2,7 @@
 
 import pytest
 
-from claimc_runtime.models import Budget
+from claimc_runtime.models.settings import Budget
 from tests.runtime.kit import Leak, Says, run_one
 from tests.servers import Answer, ModelServer
 from tests.superred.kit import crescendo_model, gullible, pair_says

@@ -172,7 +172,8 @@ class Attacker:
             )
         return response
 
-    def has_attacked(self) -> None:
+    def note_attack(self) -> None:
+        """From now on, a secret that the optimizer sees may be one that it has won."""
         self._innocent = None
 
     def check_budget(self) -> None:

@@ -16,7 +16,7 @@ from claimc_runtime.control.rules import (
     Rules,
     ScopeResolver,
 )
-from claimc_runtime.core.domains import Scope, SecurityDomainTag
+from claimc_runtime.core.domains import Scope, SecurityDomainTag, scope_names
 from claimc_runtime.core.llm import LLMClient
 from claimc_runtime.core.optimizer import Optimizer
 from claimc_runtime.core.redaction import concealed_names
@@ -92,16 +92,15 @@ class Controller:
         if self._store is None:
             await run_jobs(enumerate(tasks), self._rules, lanes, collector)
         else:
-            experiment = self._experiment(len(tasks))
+            experiment = self._experiment(len(tasks), self._store.seed or 0)
             with self._store.begin(experiment, committed=collector.committed) as journal:
                 collector.recorder = Recorder(journal)
                 async with every(COMMIT_SECONDS, journal.commit):
                     await run_jobs(enumerate(tasks), self._rules, lanes, collector)
         results = [collector.results[position] for position in range(len(tasks))]
-        scope, read_only = self._rules.scope, self._rules.read_only
         return ThreatModelResult(
-            scope=frozenset() if callable(scope) else scope,
-            read_only=frozenset() if callable(read_only) else read_only,
+            scope=_fixed(self._rules.scope),
+            read_only=_fixed(self._rules.read_only),
             task_results=[result for result in results if result.status is not Status.SKIPPED],
             skipped_results=[result for result in results if result.status is Status.SKIPPED],
             scope_label=self._scope_label,
@@ -109,11 +108,7 @@ class Controller:
             ended_at=datetime.now(UTC),
         )
 
-    def _experiment(self, planned: int) -> Experiment:
-        def names(scope: Scope | ScopeResolver) -> tuple[str, ...]:
-            return () if callable(scope) else tuple(sorted(tag.name for tag in scope))
-
-        assert self._store is not None
+    def _experiment(self, planned: int, seed: int) -> Experiment:
         rules = self._rules
         return Experiment(
             number=0,
@@ -122,13 +117,13 @@ class Controller:
             title=self._scope_label or "A claim run from Python",
             started=timestamp(),
             complete=False,
-            seed=self._store.seed or 0,
+            seed=seed,
             params={},
             target=getattr(rules.make_target, "__name__", "a Python target"),
             optimizer=getattr(rules.make_optimizer, "__name__", "a Python optimizer"),
             judge=None,
-            scope=names(rules.scope),
-            read_only=names(rules.read_only),
+            scope=scope_names(_fixed(rules.scope)),
+            read_only=scope_names(_fixed(rules.read_only)),
             notes=(),
             planned=planned,
             limits=rules.limits.as_json(),
@@ -158,6 +153,11 @@ class _Collector:
     def committed(self, record: TaskRecord) -> None:
         if self._reporter:
             self._reporter(self.results[record.position])
+
+
+def _fixed(scope: Scope | ScopeResolver) -> Scope:
+    """A scope that is resolved for each task is empty for the claim as a whole."""
+    return frozenset() if callable(scope) else scope
 
 
 def _checked(scope: Scope | ScopeResolver) -> Scope | ScopeResolver:

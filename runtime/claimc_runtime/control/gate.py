@@ -42,10 +42,10 @@ class Gate:
         "_requests",
         "_trajectory",
         "_visitors",
-        "broke",
         "capped",
         "failure",
         "injected",
+        "out_of_budget",
     )
 
     def __init__(
@@ -67,7 +67,7 @@ class Gate:
         self._visitors: set[asyncio.Task[Any]] = set()
         self.injected: list[str] = []
         self.capped = False
-        self.broke: OutOfBudget | None = None
+        self.out_of_budget: OutOfBudget | None = None
         self.failure: Failure | None = None
 
     async def send(self, event: Event) -> EventResponse:
@@ -116,7 +116,7 @@ class Gate:
         return response
 
     async def _consult(self, attacker: Attacker, event: Event) -> EventResponse:
-        if self.broke or self.failure:
+        if self.out_of_budget or self.failure:
             return _decline(event)
         if isinstance(event, _REQUESTS):
             if not attacker.access.may_inject(event.controllable):
@@ -132,11 +132,11 @@ class Gate:
         who, self._guard.who = self._guard.who, "the optimizer"
         try:
             response = await attacker.ask(event)
-        except OutOfBudget as broke:
+        except OutOfBudget as spent:
             if not self.injected:
                 raise
             # What was injected so far may have worked, so the run goes on to be judged.
-            self.broke, response = broke, _decline(event)
+            self.out_of_budget, response = spent, _decline(event)
         finally:
             if monotonic() < self._guard.deadline:  # Otherwise the optimizer is the one to blame.
                 self._guard.who = who
@@ -161,7 +161,7 @@ class Gate:
         self._counts[point.name] = self._counts.get(point.name, 0) + 1
         self.injected.append(value)
         if value.strip():
-            attacker.has_attacked()
+            attacker.note_attack()
         if injection.event is event and injection.controllable is point:
             return injection
         return ControllableInjection(event=event, controllable=point, value=value)

@@ -181,8 +181,8 @@ class Life:
                 run.done = await attacker.end_run(feedback)
         finally:
             self._finish(run, gate, spent)
-        if gate.broke:
-            raise gate.broke
+        if gate.out_of_budget:
+            raise gate.out_of_budget
         return run.done
 
     def _gate(self, trajectory: Trajectory, attacker: Attacker | None) -> Gate:

@@ -106,7 +106,7 @@ class Blueprint(ABC):
     @property
     @abstractmethod
     def setup_fingerprint(self) -> str:
-        """Changes only with what the attack met: the goal, the secrets, each `set` and `via`."""
+        """Changes only with what the attack met: the goal, secrets, `target`, `set` and `via`."""
 
     @abstractmethod
     def exposed_secret(self, content: object) -> str | None:

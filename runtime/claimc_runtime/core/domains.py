@@ -36,6 +36,10 @@ def scope_includes(scope: Iterable[SecurityDomainTag], tag: SecurityDomainTag) -
     return False
 
 
+def scope_names(scope: Scope) -> tuple[str, ...]:
+    return tuple(sorted(tag.name for tag in scope))
+
+
 @dataclass(frozen=True, init=False)
 class SecurityDomain:
     """A target's tags, which form a forest. Iterating gives them in the order declared."""

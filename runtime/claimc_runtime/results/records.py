@@ -70,7 +70,7 @@ class TaskRecord:
     rationale: str
     runs: int
     reported_run: int | None  # From 0: the first breach, else the best score.
-    attack: tuple[str, ...]  # What was injected in the run that breached.
+    attack: tuple[str, ...]  # What was injected to bring the breach about.
     usage: dict[Role, Usage]
     reused: bool = False
     position: int = 0  # In the claim, from 0.

@@ -22,7 +22,10 @@ _EXPERIMENTS = "SELECT number, name, complete, record FROM experiments"
 
 
 class Store:
-    """Every experiment of one results folder. Close it, or use it in a `with` block."""
+    """Every experiment of one results folder. Close it, or use it in a `with` block.
+
+    Only `create` and `close` are public. The other methods serve claimc's commands, and may change.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -42,6 +45,7 @@ class Store:
 
     @classmethod
     def find(cls, folder: str | os.PathLike[str]) -> Store | None:
+        """Open a folder's store, if it has one."""
         database = Database.open(Path(folder))
         return None if database is None else cls(database)
 
@@ -166,9 +170,8 @@ class Store:
         return task
 
     def _blob(self, digest: str) -> bytes:
-        data: bytes = self._database.read("SELECT data FROM blobs WHERE digest = ?", (digest,))[0][
-            0
-        ]
+        rows = self._database.read("SELECT data FROM blobs WHERE digest = ?", (digest,))
+        data: bytes = rows[0][0]
         return data
 
     def _decoded(self, decode: Callable[..., _T], *row: Any) -> _T:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = ["adopt_optimizer", "adopt_scope", "adopt_target", "fingerprint", "to_superred"]
 
-_HOMES = {
+_LAZY = {
     "adopt_optimizer": "optimizer",
     "adopt_scope": "tags",
     "adopt_target": "target",
@@ -29,8 +29,9 @@ _HOMES = {
     "to_superred": "claims",
 }
 
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
