@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -70,9 +71,13 @@ class Loaded:
 
 def open_files(config: Path | None = None) -> Files:
     """The project's files: those under the folder of `claimc.yaml`, else the working folder."""
-    from claimc.project import locate
+    from claimc.project import FILE_NAMES, locate
 
-    found = config or locate(Path.cwd())
+    found = locate(Path.cwd()) if config is None else config
+    if found is not None and os.path.isdir(found):
+        found /= FILE_NAMES[0]
+    if found is not None and not os.path.isfile(found):
+        raise UsageError(f"the project file `{found}` can't be read: no such file")
     return Files(real_path(found).parent if found else None)
 
 

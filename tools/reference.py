@@ -48,8 +48,9 @@ def diagnostics_page() -> Iterator[str]:
 <!-- Made by `python -m tools.reference` from each `codes.py`. -->
 
 `claimc check` reports every problem at once, each with a code that never changes its meaning. An
-error stops a run before it starts, with exit code 2; a warning doesn't. A file with a syntax error
-is checked further once that is mended.
+error stops a run before it starts, with exit code 2; a warning doesn't. After a syntax error, the
+statements that parse are still checked. What shows only when tasks are built, such as a repeated
+id, is reported once the rest is mended.
 
 ```task broken title="typo.task"
 task leak {

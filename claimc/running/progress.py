@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from time import monotonic
 
 from claimc import terminal
+from claimc.words import counted
 from claimc_runtime.results.summary import Summary
 
 _FIRST_LINE, _LONGEST_SILENCE = 2.0, 30.0
@@ -21,7 +22,9 @@ def progress(summary: Summary, total: int) -> AbstractContextManager[Callable[[]
 
 
 def _counts(summary: Summary) -> str:
-    return f"{summary.breached:,} breached, {summary.held:,} held, {summary.error:,} failed"
+    return (
+        f"{summary.breached:,} breached, {summary.held:,} held, {counted(summary.error, 'error')}"
+    )
 
 
 @contextmanager

@@ -103,3 +103,10 @@ def test_with_no_path_a_command_takes_the_working_folder(command, folder):
     assert (outcome.code, "holds no .task" in outcome.stderr) == (2, True)
     assert claimc("init").code == 0
     assert claimc(command).code == (command == "run")
+
+
+@pytest.mark.parametrize("command", ["check", "test", "list", "compile"])
+def test_a_missing_project_file_is_refused(command):
+    outcome = claimc(command, save(CLAIM), "--config", "other.yaml")
+    assert outcome.code == 2
+    assert "`other.yaml` can't be read" in outcome.stderr
