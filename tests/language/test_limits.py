@@ -133,3 +133,30 @@ def test_whatever_nesting_the_parser_takes_compiles(form):
     ):
         expression = form.format(form.format(form.format(expression)))
     assert found[0].startswith("E1")
+
+
+SHARED = chain("let t0 = [1]", "let t{n} = [t{m}, t{m}]")
+
+
+@pytest.mark.parametrize(
+    ("body", "head", "above"),
+    [
+        ('set config "user_prompt" to t60', "task t", ""),
+        ("", "task t for x in [t60]", ""),
+        ("score len(p)", "task t", "param p = t60"),
+        ("secret s = t60", "task t", ""),
+    ],
+    ids=["set", "for", "param", "secret"],
+)
+def test_what_a_fingerprint_could_not_hold_is_refused_before_a_run(body, head, above):
+    text = spec(f'{body}\nsuccess when reply == "x"', head, f"{SHARED}\n{above}")
+    returned, output = capped("run", save(text))
+    assert (returned, "steps" in output) == (2, True), output[:2000]
+
+
+def test_evidence_that_is_too_large_to_store_costs_no_verdict():
+    text = spec("success when len(t60) + len(reply) == 1", above=SHARED)
+    save(text.replace('query "reply"', 'query "last_response"'))
+    for command in ["run", "spec.task", "--max-runs", "1"], ["rescore", "spec.task"]:
+        returned, output = capped(*command)
+        assert (returned, "1 held" in output) == (0, True), output[:2000]

@@ -20,6 +20,7 @@ from claimc_runtime.core.task import Task
 from claimc_runtime.core.trajectory import describe
 from claimc_runtime.results.codec import pack_surface, unpack_surface
 from claimc_runtime.results.records import EventRecord, RunRecord, TaskRecord
+from claimc_runtime.support.values import writable
 
 
 class Sink(Protocol):
@@ -57,7 +58,7 @@ class Recorder:
             events=tuple(events),
             answers=scrub_value(run.answers),
             inputs=scrub_value(run.inputs),
-            values=scrub_value(run.values),
+            values=scrub_value(writable(run.values)),
             usage=run.usage and _usage(run.usage),
         )
         self._sink.add_run(position, number, record)
@@ -128,7 +129,7 @@ def rejudged_run(stored: RunRecord, outcome: Verdict | Exception) -> RunRecord:
         rationale=rationale,
         error=scrub_value(error),
         inputs=stored.inputs | scrub_value(evidence.inputs if evidence else {}),
-        values=scrub_value(evidence.values if evidence else {}),
+        values=scrub_value(writable(evidence.values) if evidence else {}),
     )
 
 

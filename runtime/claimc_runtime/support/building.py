@@ -16,15 +16,14 @@ from claimc_runtime.support.limits import (
     MAX_STEPS,
     MAX_TASKS,
     counting,
-    spend,
     work,
 )
 from claimc_runtime.support.names import Names, Settings
 from claimc_runtime.support.params import BadParam
 from claimc_runtime.support.places import explain, place_of
 from claimc_runtime.support.secrecy import exposed_secret
-from claimc_runtime.support.tables import canonical
-from claimc_runtime.support.values import Value, show
+from claimc_runtime.support.tables import Row, canonical
+from claimc_runtime.support.values import Value, require_writable, show
 
 Fault: TypeAlias = Literal["value", "param", "empty", "duplicate", "leak", "fixed", "regex", "size"]
 MakeTask: TypeAlias = Callable[[str, tuple[str, ...], Instance], Task[Any]]
@@ -150,6 +149,8 @@ class _Builder:
                 getattr(run, param.attribute)
             except BadParam as error:
                 raise _Refusal("param", error.message, param.compute) from None
+        for name in task.params:
+            require_writable(getattr(run, name))
         position = 0
         for bound in self._combinations(names):
             run = self._start(names, bound)
@@ -195,10 +196,15 @@ class _Builder:
         return combinations
 
     def _instance(self, run: Names, bound: Bound, key: str | None) -> Instance:
+        for value in bound.values():
+            if type(value) is not Row:  # A row is flat, and no larger than its file.
+                require_writable(value)
         if run._task.secrets:
             bound = {**bound, "_key": canonical(list(bound.values())) if key is None else key}
             run._key = bound["_key"]
-            bound.update((secret, getattr(run, secret)) for secret in run._task.secrets)
+            for name in run._task.secrets:
+                bound[name] = getattr(run, name)
+                require_writable(bound[name])
         goal = run._goal()
         if not goal.strip():
             raise _Refusal("value", "the goal is blank", run._goal)
@@ -206,8 +212,8 @@ class _Builder:
             raise _Refusal(
                 "leak", f"the goal would show the attacker the secret `{secret}`", run._goal
             )
-        for _ in run._sets():
-            spend(1)
+        for _, value in run._sets():
+            require_writable(value)
         for fixed, outcome in (run._always_succeeds, "true"), (run._never_succeeds, "false"):
             if _holds(fixed):
                 raise _Refusal(

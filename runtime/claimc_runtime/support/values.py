@@ -10,7 +10,7 @@ from math import isfinite
 from typing import Any, Literal, NoReturn, TypeAlias
 
 from claimc_runtime.core.blueprint import EvaluationError
-from claimc_runtime.support.limits import MAX_DIGITS, SHORT, make_text, scan, spend
+from claimc_runtime.support.limits import MAX_DIGITS, SHORT, counting, make_text, scan, spend
 
 Value: TypeAlias = Any
 Kind: TypeAlias = Literal["text", "number", "bool", "null", "list", "map"]
@@ -33,6 +33,7 @@ _KINDS: dict[type, Kind] = {
 }
 _LARGEST = 10**MAX_DIGITS
 _SMALLEST = -_LARGEST
+_KEPT_WIDTH = 2_000
 
 
 def kind(value: Value) -> Kind:
@@ -147,6 +148,26 @@ def write_json(value: Value) -> str:
         return _encode(value)
     except ValueError:
         raise EvaluationError("a number is too large") from None
+
+
+def require_writable(value: Value) -> None:
+    """Refuse what `write_json` would, for a value that is hashed or stored later, uncounted."""
+    if isinstance(value, list | dict):
+        make_text(_length(value))
+
+
+def writable(values: dict[str, Value]) -> dict[str, Value]:
+    """A run's evidence. What is past the limits of one evaluation is kept as its beginning."""
+    if not any(isinstance(value, list | dict) for value in values.values()):
+        return values
+    kept = dict(values)
+    with counting:
+        for name, value in values.items():
+            try:
+                require_writable(value)
+            except EvaluationError:
+                kept[name] = show(value, _KEPT_WIDTH)
+    return kept
 
 
 def _length(value: Value) -> int:
