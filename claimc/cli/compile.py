@@ -61,7 +61,9 @@ def command(
         for name, real in checked.files.paths.items()
         if not name.startswith("builtin:")
     }
-    source = generate(checked.programs[0], paths=paths)
+    source = checked.modules[0].source
+    if any(name != relative for name, relative in paths.items()):
+        source = generate(checked.programs[0], paths=paths)
     if output is None:
         sys.stdout.write(source)
     elif only_check:

@@ -216,7 +216,7 @@ class _Reader:
 
 
 def _formula(node: ast.Expr, names: tuple[str, ...]) -> Formula:
-    from claimc_compiler import compile_expression
+    from claimc_compiler.standalone import compile_expression
 
     for text in ast.walk(node):
         for part in text.parts if isinstance(text, ast.Text) else ():
