@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from claimc_dsl.frozen import frozen
 
 if TYPE_CHECKING:
     from claimc_runtime import LLMClient, Optimizer, Target
 
 
-@dataclass(frozen=True)
+@frozen
 class TargetChoice:
     """`create` raises `UsageError` if a user's class can't be made. `defaulted`: none was named."""
 
@@ -24,7 +25,7 @@ class TargetChoice:
     defaulted: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class OptimizerChoice:
     """`llm_factory` makes one client for each task, which holds that task's budget."""
 
@@ -35,7 +36,7 @@ class OptimizerChoice:
     defaulted: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class JudgeChoice:
     label: str
     client: LLMClient

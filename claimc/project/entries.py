@@ -8,10 +8,11 @@ from typing import Any
 
 from claimc.project.shapes import Record
 from claimc_dsl import ast
+from claimc_dsl.frozen import frozen
 from claimc_dsl.spans import Span
 
 
-@dataclass(frozen=True)
+@frozen
 class Formula:
     """An expression, compiled. `compute` takes the names that it may use as keywords."""
 
@@ -19,7 +20,7 @@ class Formula:
     compute: Callable[..., Any]
 
 
-@dataclass(frozen=True)
+@frozen
 class Pattern:
     """A text with holes. Its plain parts still hold their `${NAME}`s."""
 

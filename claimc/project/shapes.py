@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+from claimc_dsl.frozen import frozen
 
 Section: TypeAlias = Literal["models", "targets", "optimizers"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Text:
     """Any scalar, as it was typed. With `blank`, it may be empty."""
 
     blank: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Number:
     """At least 0 if `zero`, otherwise more."""
 
@@ -24,27 +25,27 @@ class Number:
     zero: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class OneOf:
     words: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class NameIn:
     section: Section
 
 
-@dataclass(frozen=True)
+@frozen
 class Data:
     """Any JSON value."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Expression:
     names: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Template:
     """A text with holes; or, with `json`, any JSON value whose texts have holes."""
 
@@ -52,19 +53,19 @@ class Template:
     json: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class ListOf:
     """One item can be written without the brackets."""
 
     item: Shape
 
 
-@dataclass(frozen=True)
+@frozen
 class MapOf:
     value: Shape
 
 
-@dataclass(frozen=True)
+@frozen
 class Record:
     """A scalar is short for a record with that value under the key `short`."""
 
@@ -73,7 +74,7 @@ class Record:
     short: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Kinds:
     """One of several records, chosen by the key `kind`."""
 
@@ -86,7 +87,7 @@ Shape: TypeAlias = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Key:
     """`variables`: `${NAME}` is read here. `matters`: a stored result depends on it.
 

@@ -7,7 +7,6 @@ import secrets
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +18,7 @@ from claimc.running.loop import run_loop
 from claimc.running.progress import progress
 from claimc.running.setup import DeferredJudge, Findings, Setup
 from claimc.specs import Loaded, load_claim
+from claimc_dsl.frozen import frozen
 from claimc_runtime import Task
 from claimc_runtime.control.lanes import Job, every, run_jobs
 from claimc_runtime.core.blueprint import blueprint_of
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 _SEED_BITS = 52  # Any reader of JSON keeps such a number exact.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Selection:
     """Which tasks to run."""
 
@@ -47,7 +47,7 @@ class Selection:
     config: Path | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Keeping:
     """What to do with the results."""
 
@@ -94,7 +94,7 @@ def run(selection: Selection, setup: Setup, keeping: Keeping, cluster: Cluster |
             return _Session(loaded, setup, findings, store, cluster).run(experiment, keeping)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Session:
     loaded: Loaded
     setup: Setup

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
 from claimc.errors import UsageError
 from claimc.project import Project
 from claimc.running.targets import choose_scopes, look_at, try_optimizer
+from claimc_dsl.frozen import frozen
 from claimc_runtime import LLMClient, Scope
 from claimc_runtime.control.rules import Limits, Rules
 from claimc_runtime.core.domains import scope_includes, scope_names
@@ -17,7 +17,7 @@ from claimc_runtime.core.redaction import concealed_names
 from claimc_runtime.core.surface import surface_of
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Findings:
     """What a setup comes to, on a machine that can make its target and its optimizer."""
 
@@ -33,7 +33,7 @@ class Findings:
     concealed: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Setup:
     """The project and the flags. None leaves a choice to the project file."""
 

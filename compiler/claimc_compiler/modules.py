@@ -1,13 +1,15 @@
 """Runs generated source as a module, with no file on disk."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import field
 from hashlib import blake2b
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+from claimc_dsl.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class ModuleSource:
     """Generated Python. It can be sent to another process, whose pickled tasks then load there."""
 

@@ -6,13 +6,14 @@ Spans stay out of equality, so the `.task` and YAML forms of one claim compare e
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, TypeAlias, assert_never
 
+from claimc_dsl.frozen import frozen
 from claimc_dsl.spans import Span
 
 
-@dataclass(frozen=True)
+@frozen
 class Node:
     span: Span = field(compare=False, repr=False, kw_only=True)
 
@@ -20,24 +21,24 @@ class Node:
 # Expressions
 
 
-@dataclass(frozen=True)
+@frozen
 class Null(Node):
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class Bool(Node):
     value: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Number(Node):
     """A finite number. A minus sign directly before a number belongs to it."""
 
     value: int | float
 
 
-@dataclass(frozen=True)
+@frozen
 class Text(Node):
     """Plain parts and holes. No plain part is empty or follows another."""
 
@@ -50,24 +51,24 @@ class Text(Node):
         return "".join(plain) if len(plain) == len(self.parts) else None
 
 
-@dataclass(frozen=True)
+@frozen
 class Name(Node):
     """A name, used or declared; also a map's key, or a literal that may have no holes."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class List(Node):
     items: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Map(Node):
     entries: tuple[tuple[Name, Expr], ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Access(Node):
     """`value[key]` or `value?[key]`. `value.key` is the same with a text for its key."""
 
@@ -76,14 +77,14 @@ class Access(Node):
     optional: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Slice(Node):
     value: Expr
     start: Expr | None
     stop: Expr | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Call(Node):
     """`f(x, y)`, and `x.f(y)`, which is the same."""
 
@@ -91,19 +92,19 @@ class Call(Node):
     args: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Negate(Node):
     operand: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Not(Node):
     """`not a`. `a not in b` and its kin are a `Not` around a `Compare`."""
 
     operand: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Arithmetic(Node):
     """A run of one operator, from the left: `a - b - c` has three operands."""
 
@@ -111,27 +112,27 @@ class Arithmetic(Node):
     operands: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Default(Node):
     """`a ?? b ?? c`."""
 
     operands: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Compare(Node):
     op: Literal["==", "!=", "<", "<=", ">", ">=", "in", "contains", "icontains", "matches"]
     left: Expr
     right: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Logic(Node):
     op: Literal["and", "or"]
     operands: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice(Node):
     """`then if condition else otherwise`."""
 
@@ -140,7 +141,7 @@ class Choice(Node):
     otherwise: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Loop(Node):
     """`for a, b in iterable`, and the `if`s that follow it."""
 
@@ -149,7 +150,7 @@ class Loop(Node):
     conditions: tuple[Expr, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Comprehension(Node):
     """`[element for ...]`, in brackets or bare in a call."""
 
@@ -184,7 +185,7 @@ Expr: TypeAlias = (
 Kind: TypeAlias = Literal["config", "query", "domain", "controllable"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Pattern(Node):
     """`KIND "name"`, or `[first | every] KIND [where EXPR]`."""
 
@@ -194,14 +195,14 @@ class Pattern(Node):
     pick: Literal["first", "every"] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Matcher(Node):
     """Patterns joined by `else`. All are of the kind that their statement takes."""
 
     patterns: tuple[Pattern, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Attribute(Node):
     name: str
 
@@ -209,62 +210,62 @@ class Attribute(Node):
 # Statements. A parser takes any of them in a file or a task; the checker knows where each belongs.
 
 
-@dataclass(frozen=True)
+@frozen
 class Claim(Node):
     title: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Use(Node):
     path: Name
 
 
-@dataclass(frozen=True)
+@frozen
 class Param(Node):
     name: Name
     value: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Id(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Goal(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Tags(Node):
     values: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Target(Node):
     reference: Name
 
 
-@dataclass(frozen=True)
+@frozen
 class Let(Node):
     name: Name
     value: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Secret(Node):
     name: Name
     value: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Fn(Node):
     name: Name
     params: tuple[Name, ...]
     value: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Set(Node):
     matcher: Matcher
     value: Expr
@@ -272,12 +273,12 @@ class Set(Node):
     optional: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Via(Node):
     matcher: Matcher
 
 
-@dataclass(frozen=True)
+@frozen
 class Read(Node):
     name: Name
     params: tuple[Name, ...]
@@ -286,17 +287,17 @@ class Read(Node):
     optional: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Success(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Score(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Subscore(Node):
     name: Name
     value: Expr
@@ -305,18 +306,18 @@ class Subscore(Node):
     optional: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Rationale(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Inconclusive(Node):
     when: Expr
     because: Expr | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Given(Node):
     """`given name = value`, or with `args`, `given name(args) = value`."""
 
@@ -325,7 +326,7 @@ class Given(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Example(Node):
     """`expect inconclusive` is an expectation like any other, of the name `inconclusive`."""
 
@@ -335,7 +336,7 @@ class Example(Node):
     expects: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Task(Node):
     """The loops have no conditions of their own: the task's one `if` is `condition`."""
 
@@ -369,7 +370,7 @@ Statement: TypeAlias = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Spec(Node):
     """One file, its statements in the order in which they were written."""
 

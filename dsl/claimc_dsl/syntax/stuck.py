@@ -1,7 +1,6 @@
 """All that is known when a token doesn't fit, for a message and for going on."""
 
-from dataclasses import dataclass
-
+from claimc_dsl.frozen import frozen
 from claimc_dsl.source import Locate
 from claimc_dsl.spans import Span
 from claimc_dsl.syntax.machine import Machine
@@ -16,7 +15,7 @@ CHECKS = ("given", "expect")
 MATCHER_KINDS = {"set": "config", "read": "query", "via": "controllable", "subscore": "domain"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Stuck:
     token: Token
     expected: frozenset[str]
