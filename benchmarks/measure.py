@@ -43,6 +43,27 @@ class Cost:
         )
 
 
+class Peer:
+    """Another tool's command, to run in turns with ours so that both meet the same noise."""
+
+    def __init__(self, warm_up: Callable[[], Cost], run: Callable[[], Cost]) -> None:
+        self._run = run
+        self._costs: list[Cost] = []
+        self.absence: str | None = None
+        try:
+            warm_up()
+        except Unavailable as reason:
+            self.absence = str(reason)
+
+    def take_turn(self) -> None:
+        if self.absence is None:
+            self._costs.append(self._run())
+
+    @property
+    def cost(self) -> Cost:
+        return Cost.median(self._costs)
+
+
 @dataclass(frozen=True, slots=True)
 class Bench:
     """Where and how much to measure. A size is given in full, and divided by `shrink`."""

@@ -1,38 +1,46 @@
 """Many trivial tasks: against the peers, and against ten times as many."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
 from benchmarks import work
-from benchmarks.measure import Bench, Cost, Unavailable
+from benchmarks.measure import Bench, Cost, Peer
 from benchmarks.peers import promptfoo, superred
 from benchmarks.report import Line, Process, Ratio, Skipped
 
 _WARM_UP = 4
+_LONG_RUNS = 3
 
 
 def tasks(bench: Bench) -> Iterator[Line]:
     count = bench.size(10_000)
     label = f"{count:,} tasks"
     _fresh(bench, _WARM_UP)
+    stored, unstored = (
+        Peer(partial(run, bench, _WARM_UP), partial(run, bench, count))
+        for run in (promptfoo.evaluate, superred.run)
+    )
     # Our short runs stand on both sides of the long ones, so that a drift in speed cancels out.
-    runs = [_fresh(bench, count) for _ in range(bench.repeats)]
-    peers = [_peer(run, bench, count) for run in (promptfoo.evaluate, superred.run)]
-    runs += [_fresh(bench, count) for _ in range(bench.repeats - 1)]
+    runs = [_fresh(bench, count)]
+    for _ in range(min(bench.repeats, _LONG_RUNS)):
+        for peer in stored, unstored:
+            peer.take_turn()
+            runs += [_fresh(bench, count) for _ in range(2)]
     ours = Cost.median(runs)
     yield Process(f"{label}, stored: claimc", ours)
 
-    if isinstance(theirs := peers[0], Unavailable):
-        yield Skipped(f"{label}: against promptfoo", str(theirs))
+    if stored.absence:
+        yield Skipped(f"{label}: against promptfoo", stored.absence)
     else:
-        yield Process(f"{label}, stored: {promptfoo.NAME}", theirs)
-        yield Ratio(f"{label}: CPU, to promptfoo's", ours.cpu / theirs.cpu, 1 / 20)
-        yield Ratio(f"{label}: memory, to promptfoo's", ours.memory / theirs.memory, 1 / 4)
+        yield Process(f"{label}, stored: {promptfoo.NAME}", stored.cost)
+        yield Ratio(f"{label}: CPU, to promptfoo's", ours.cpu / stored.cost.cpu, 1 / 20)
+        yield Ratio(f"{label}: memory, to promptfoo's", ours.memory / stored.cost.memory, 1 / 4)
 
-    if isinstance(theirs := peers[1], Unavailable):
-        yield Skipped(f"{label}: against superred", str(theirs))
+    if unstored.absence:
+        yield Skipped(f"{label}: against superred", unstored.absence)
     else:
-        yield Process(f"{label}, not stored: {superred.NAME}", theirs)
-        yield Ratio(f"{label}: CPU, to superred's storing nothing", ours.cpu / theirs.cpu, 1)
+        yield Process(f"{label}, not stored: {superred.NAME}", unstored.cost)
+        yield Ratio(f"{label}: CPU, to superred's storing nothing", ours.cpu / unstored.cost.cpu, 1)
 
 
 def scale(bench: Bench) -> Iterator[Line]:
@@ -48,14 +56,6 @@ def scale(bench: Bench) -> Iterator[Line]:
         yield Process(f"{label}: claimc", large[index])
         yield Ratio(f"{label}: CPU, to that of {few:,}", large[index].cpu / small.cpu, 11)
         yield Ratio(f"{label}: memory, to 500 MB", large[index].memory / 500e6, 1)
-
-
-def _peer(run: Callable[[Bench, int], Cost], bench: Bench, count: int) -> Cost | Unavailable:
-    try:
-        run(bench, _WARM_UP)
-        return run(bench, count)
-    except Unavailable as reason:
-        return reason
 
 
 def _fresh(bench: Bench, count: int) -> Cost:
