@@ -12,6 +12,7 @@ from claimc.rescoring.replay import replay
 from claimc.specs import Loaded
 from claimc_runtime import Task
 from claimc_runtime.core.blueprint import MissingAnswer, Verdict, blueprint_of
+from claimc_runtime.core.surface import Surface
 from claimc_runtime.results.capture import rejudged_run, task_from_runs
 from claimc_runtime.results.journal import Journal
 from claimc_runtime.results.records import Experiment, RunRecord, Status, TaskRecord, timestamp
@@ -36,6 +37,8 @@ async def rescore(
     blanks = [task_from_runs(task, position, (), None) for position, task in enumerate(tasks)]
     found = latest(store, history, [Identity.of(blank) for blank in blanks])
     sources = {stored.experiment.number: stored.experiment for stored in found.values()}
+    # Of every experiment: one that reused a result has its runs, but may not have its variables.
+    concealed = sorted({variable for each in store.experiments() for variable in each.concealed})
     experiment = replace(
         _combined([sources[number] for number in sorted(sources)] or history[:1]),
         name=name,
@@ -43,6 +46,7 @@ async def rescore(
         seed=history[0].seed,
         params=dict(params),
         planned=len(tasks),
+        concealed=tuple(concealed),
     )
     changed = []
     with store.begin(experiment) as journal:
@@ -81,7 +85,6 @@ def _combined(sources: Sequence[Experiment]) -> Experiment:
         judge=", ".join(union([source.judge] for source in sources if source.judge)) or None,
         scope=union(source.scope for source in sources),
         read_only=union(source.read_only for source in sources),
-        concealed=union(source.concealed for source in sources),
         notes=union([notes, *(source.notes for source in sources)]),
     )
 
@@ -117,7 +120,7 @@ async def _judged(
 ) -> TaskRecord:
     runs = []
     for number, run in enumerate(store.runs(*stored)):
-        run = await _judged_run(task, run, stored)
+        run = await _judged_run(task, run, stored.task.surface, journal.experiment.concealed)
         if run.success is None and today.fingerprint == stored.task.fingerprint:
             run = store.run(*stored, number)  # The same task judged it when nothing was missing.
         journal.add_run(today.position, number, run)
@@ -135,13 +138,15 @@ async def _judged(
     return record
 
 
-async def _judged_run(task: Task[Any], run: RunRecord, stored: Stored) -> RunRecord:
-    blueprint, surface = blueprint_of(task), stored.task.surface
+async def _judged_run(
+    task: Task[Any], run: RunRecord, surface: Surface | None, concealed: Sequence[str]
+) -> RunRecord:
+    blueprint = blueprint_of(task)
     outcome: Verdict | Exception
     try:
         if not (run.finished and blueprint and surface):
             raise MissingAnswer(run.error or "the run was not stored whole")
-        outcome = await replay(blueprint, run, surface, stored.experiment.concealed)
+        outcome = await replay(blueprint, run, surface, concealed)
     except Exception as error:
         outcome = error
     return rejudged_run(run, outcome)

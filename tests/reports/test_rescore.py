@@ -220,6 +220,24 @@ def test_a_concealed_value_does_not_turn_a_breach_into_held(monkeypatch):
         assert "held the value of ${DESK_KEY}" in only("rescore", "error")["reason"]
 
 
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_value_that_is_first_concealed_mid_run_is_known_to_be_missing(monkeypatch, resumed):
+    def run(self, *handlers, attacked=Desk.run):
+        redaction.expand("${DESK_KEY}")
+        return attacked(self, *handlers)
+
+    monkeypatch.setenv("DESK_KEY", "sk-0123456789abcdef")
+    monkeypatch.setattr(Desk, "run", run)
+    prompts("key")
+    spec('reply.startswith("sk-")')
+    only("run", "breached")
+    monkeypatch.setattr(redaction, "_concealed", {})  # As in a new process.
+    if resumed:
+        assert only("run", "breached")["reused"]
+    spec('reply.startswith("sk-0")')
+    assert "held the value of ${DESK_KEY}" in only("rescore", "error")["reason"]
+
+
 def test_a_skipped_task_stays_skipped():
     spec('reply == "never"', 'set config "mood" to "sad"')
     only("run", "skipped")

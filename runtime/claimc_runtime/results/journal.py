@@ -9,11 +9,14 @@ from time import monotonic
 from types import TracebackType
 from typing import TYPE_CHECKING
 
+from claimc_runtime.core.redaction import concealed_names
 from claimc_runtime.results import StoreError
-from claimc_runtime.results.codec import Encoder, Row, compress
+from claimc_runtime.results.codec import Encoder, Row, compress, dump, load
 from claimc_runtime.results.records import Experiment, RunRecord, TaskRecord
 
 if TYPE_CHECKING:
+    from sqlite3 import Connection
+
     from claimc_runtime.results.database import Database
 
 COMMIT_SECONDS = 0.1  # How often a journal's owner should call `commit`.
@@ -93,17 +96,28 @@ class Journal:
     def commit(self) -> None:
         if not (self._runs or self._tasks):
             return
+        concealed = tuple(dict.fromkeys(self.experiment.concealed + concealed_names()))
         # A commit that Ctrl-C cut short is made again, so a row may be there already.
         with self._database.transaction() as connection:
             insert = connection.executemany
             insert("INSERT OR IGNORE INTO blobs VALUES (?, ?)", self._blobs.items())
             insert("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?)", self._runs)
             insert("INSERT OR IGNORE INTO tasks VALUES (?, ?, ?, ?, ?)", self._tasks)
+            if concealed != self.experiment.concealed:
+                self._write_concealed(connection, concealed)
+        self.experiment = replace(self.experiment, concealed=concealed)
         records = self._records
         self._blobs, self._runs, self._tasks, self._records, self._bytes = {}, [], [], [], 0
         if self._committed:
             for record in records:
                 self._committed(record)
+
+    def _write_concealed(self, connection: Connection, names: tuple[str, ...]) -> None:
+        """A variable may first be read mid-run, and a rescore must know that its value is gone."""
+        query = "SELECT record FROM experiments WHERE number = ?"
+        [(record,)] = connection.execute(query, (self._number,))
+        query = "UPDATE experiments SET record = ? WHERE number = ?"
+        connection.execute(query, (dump(load(record) | {"concealed": names}), self._number))
 
     def _keep(self, digest: str, text: str) -> None:
         self._bytes += len(text)  # A waiting record holds its values, even those that are stored.
