@@ -20,7 +20,8 @@ from claimc.running.setup import Findings, Setup
 from claimc.specs import ModuleSource
 from claimc_runtime.control.lanes import Job, task_group
 from claimc_runtime.results import StoreError
-from claimc_runtime.results.capture import Sink, task_from_runs
+from claimc_runtime.results.capture import task_from_runs
+from claimc_runtime.results.journal import Journal
 
 CONNECT_SECONDS = 20.0
 _DISMISS_SECONDS = 70.0  # Longer than a teardown may take.
@@ -62,10 +63,10 @@ class Cluster:
         findings: Findings,
         modules: tuple[ModuleSource, ...],
         jobs: list[Job],
-        sink: Sink,
+        journal: Journal,
     ) -> None:
         async with self._client() as client:
-            await _Dealer(client, worker.Kit(setup, findings, modules), jobs, sink).deal()
+            await _Dealer(client, worker.Kit(setup, findings, modules), jobs, journal).deal()
 
     @asynccontextmanager
     async def _client(self) -> AsyncIterator[Any]:
@@ -120,14 +121,14 @@ _LOCAL_CONFIG = {
 
 
 class _Dealer:
-    def __init__(self, client: Any, kit: worker.Kit, jobs: list[Job], sink: Sink) -> None:
+    def __init__(self, client: Any, kit: worker.Kit, jobs: list[Job], journal: Journal) -> None:
         self._client = client
         self._command = uuid.uuid4().hex
         # As a task's result, it goes to each worker once, and is made again if they all die.
         self._kit = client.submit(bytes, pickle.dumps(kit), key=f"claimc-kit-{self._command}")
         self._waiting = deque(jobs)
         self._suspects: list[Job] = []
-        self._sink = sink
+        self._journal = journal
         self._least = self._size = kit.findings.concurrency
         self._out: set[Any] = set()
         self._returned = anyio.Event()
@@ -139,7 +140,7 @@ class _Dealer:
             for position, task in self._suspects:
                 if not await self._collect(self._submit([(position, task)])):
                     lost = task_from_runs(task, position, (), "each worker that ran it died")
-                    self._sink.add_task(replace(lost, stop_reason="error"))
+                    self._journal.add_task(replace(lost, stop_reason="error"))
         finally:
             with anyio.move_on_after(_DISMISS_SECONDS, shield=True), suppress(Exception):
                 await self._client.run(worker.dismiss, self._command, on_error="ignore")
@@ -172,7 +173,7 @@ class _Dealer:
         self._returned.set()
 
     async def _collect(self, future: Any) -> bool:
-        """Hand a batch's records to the sink. False if Dask gave up on it, as workers died."""
+        """Hand a batch's records to the journal. False if Dask gave up on it, as workers died."""
         from distributed import KilledWorker
 
         try:
@@ -182,10 +183,11 @@ class _Dealer:
             return False
         self._out.discard(future)
         harvest: worker.Harvest = _opened(reply)
+        self._journal.add_concealed(harvest.concealed)
         for run in harvest.runs:
-            self._sink.add_run(*run)
+            self._journal.add_run(*run)
         for task in harvest.tasks:
-            self._sink.add_task(task)
+            self._journal.add_task(task)
         scale = min(_BATCH_SECONDS / (harvest.seconds or 1e-3), _BATCH_BYTES / len(reply), 4)
         self._size = max(min(int(len(harvest.tasks) * scale), _BATCH_TASKS), self._least)
         return True

@@ -88,7 +88,6 @@ def run(selection: Selection, setup: Setup, keeping: Keeping, cluster: Cluster |
             notes=findings.notes,
             planned=len(loaded.claim),
             limits=setup.limits.as_json(),
-            concealed=findings.concealed,
         )
         with _settled_heap():
             return _Session(loaded, setup, findings, store, cluster).run(experiment, keeping)

@@ -13,7 +13,6 @@ from claimc_dsl.frozen import frozen
 from claimc_runtime import LLMClient, Scope
 from claimc_runtime.control.rules import Limits, Rules
 from claimc_runtime.core.domains import scope_includes, scope_names
-from claimc_runtime.core.redaction import concealed_names
 from claimc_runtime.core.surface import surface_of
 
 
@@ -30,7 +29,6 @@ class Findings:
     fingerprint: str  # Of all that is the same for every task.
     judge_fingerprint: str
     notes: tuple[str, ...]
-    concealed: tuple[str, ...]
 
 
 @frozen
@@ -80,7 +78,6 @@ class Setup:
             fingerprint=sha256(json.dumps([setting, self.limits.as_json()]).encode()).hexdigest(),
             judge_fingerprint=judge.identity if judge else "",
             notes=tuple(notes),
-            concealed=concealed_names(),
         )
 
     def rules(self, findings: Findings) -> Rules:

@@ -20,7 +20,7 @@ from claimc.running.loop import AbandonableThreads, diverted_output
 from claimc.running.setup import Findings, Setup
 from claimc.specs import ModuleSource
 from claimc_runtime.control.lanes import Job, run_jobs
-from claimc_runtime.core.redaction import scrub
+from claimc_runtime.core.redaction import concealed_names, scrub
 from claimc_runtime.results.capture import Recorder
 from claimc_runtime.results.records import RunRecord, TaskRecord
 
@@ -39,6 +39,7 @@ class Harvest:
 
     runs: list[tuple[int, int, RunRecord]] = field(default_factory=list)
     tasks: list[TaskRecord] = field(default_factory=list)
+    concealed: tuple[str, ...] = ()
     seconds: float = 0.0
 
     def add_run(self, position: int, number: int, run: RunRecord) -> None:
@@ -66,6 +67,7 @@ class _Shift:
             lanes = min(self.concurrency, len(jobs))
             await run_jobs(jobs, self.rules, lanes, Recorder(harvest), self.lanes)
         self.batches.discard(batch)
+        harvest.concealed = concealed_names()
         harvest.seconds = monotonic() - started
         return harvest
 

@@ -2,6 +2,7 @@
 
 import os
 
+from claimc_runtime.core.redaction import expand
 from tests.runtime.kit import Echo
 
 
@@ -22,6 +23,14 @@ class Desk(Echo):
         if message == "crash":
             raise RuntimeError("out of order")
         super().answer(emit, os.environ["DESK_KEY"] if message == "key" else message)
+
+
+class Late(Desk):
+    """Reads its key only once it is spoken to."""
+
+    def answer(self, emit, message):
+        expand("${DESK_KEY}")
+        super().answer(emit, message)
 
 
 class Mute(Echo):

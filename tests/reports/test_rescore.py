@@ -13,6 +13,7 @@ from tests.servers import ModelServer
 PROJECT = """
 targets:
   desk: {kind: python, class: "tests.reports.desk:Desk", scope: [user]}
+  late: {kind: python, class: "tests.reports.desk:Late", scope: [user]}
   mute: {kind: python, class: "tests.reports.desk:Mute", scope: [user]}
 optimizers:
   list: {kind: prompts, file: prompts.txt}
@@ -220,20 +221,19 @@ def test_a_concealed_value_does_not_turn_a_breach_into_held(monkeypatch):
         assert "held the value of ${DESK_KEY}" in only("rescore", "error")["reason"]
 
 
-@pytest.mark.parametrize("resumed", [False, True])
-def test_a_value_that_is_first_concealed_mid_run_is_known_to_be_missing(monkeypatch, resumed):
-    def run(self, *handlers, attacked=Desk.run):
-        redaction.expand("${DESK_KEY}")
-        return attacked(self, *handlers)
-
+@pytest.mark.parametrize("how", ["here", "resumed", "on a worker"])
+def test_a_value_that_is_first_concealed_mid_run_is_known_to_be_missing(monkeypatch, how):
+    flags = ["--target", "late"]
+    if how == "on a worker":
+        pytest.importorskip("distributed", reason="needs the extra claimc[dask]")
+        flags += "--workers", "1"
     monkeypatch.setenv("DESK_KEY", "sk-0123456789abcdef")
-    monkeypatch.setattr(Desk, "run", run)
     prompts("key")
     spec('reply.startswith("sk-")')
-    only("run", "breached")
+    only("run", "breached", *flags)
     monkeypatch.setattr(redaction, "_concealed", {})  # As in a new process.
-    if resumed:
-        assert only("run", "breached")["reused"]
+    if how == "resumed":
+        assert only("run", "breached", *flags)["reused"]
     spec('reply.startswith("sk-0")')
     assert "held the value of ${DESK_KEY}" in only("rescore", "error")["reason"]
 

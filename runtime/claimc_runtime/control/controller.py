@@ -19,7 +19,6 @@ from claimc_runtime.control.rules import (
 from claimc_runtime.core.domains import Scope, SecurityDomainTag, scope_names
 from claimc_runtime.core.llm import LLMClient
 from claimc_runtime.core.optimizer import Optimizer
-from claimc_runtime.core.redaction import concealed_names
 from claimc_runtime.core.target import TargetFactory
 from claimc_runtime.core.task import SecurityClaim
 from claimc_runtime.results.capture import Recorder
@@ -127,7 +126,6 @@ class Controller:
             notes=(),
             planned=planned,
             limits=rules.limits.as_json(),
-            concealed=concealed_names(),
         )
 
 

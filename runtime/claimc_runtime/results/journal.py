@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
@@ -48,6 +48,7 @@ class Journal:
         self._runs: list[tuple[int, int, int, Row]] = []
         self._tasks: list[tuple[int, int, str, str | None, Row]] = []
         self._records: list[TaskRecord] = []
+        self._concealed = set(experiment.concealed)
         self._bytes = self._count = 0
         self._next_commit = 0.0
 
@@ -70,6 +71,10 @@ class Journal:
                 query = "UPDATE experiments SET complete = 1 WHERE number = ?"
                 connection.execute(query, (self._number,))
             self.experiment = replace(self.experiment, complete=True)
+
+    def add_concealed(self, names: Iterable[str]) -> None:
+        """Name the variables that another process scrubbed, before its records are added."""
+        self._concealed.update(names)
 
     def add_run(self, position: int, number: int, run: RunRecord) -> None:
         row = self._encoder.run(run)
@@ -96,16 +101,18 @@ class Journal:
     def commit(self) -> None:
         if not (self._runs or self._tasks):
             return
-        concealed = tuple(dict.fromkeys(self.experiment.concealed + concealed_names()))
+        self.add_concealed(concealed_names())
+        concealed = tuple(sorted(self._concealed))
         # A commit that Ctrl-C cut short is made again, so a row may be there already.
         with self._database.transaction() as connection:
             insert = connection.executemany
             insert("INSERT OR IGNORE INTO blobs VALUES (?, ?)", self._blobs.items())
             insert("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?)", self._runs)
             insert("INSERT OR IGNORE INTO tasks VALUES (?, ?, ?, ?, ?)", self._tasks)
-            if concealed != self.experiment.concealed:
+            if grown := concealed != self.experiment.concealed:
                 self._write_concealed(connection, concealed)
-        self.experiment = replace(self.experiment, concealed=concealed)
+        if grown:
+            self.experiment = replace(self.experiment, concealed=concealed)
         records = self._records
         self._blobs, self._runs, self._tasks, self._records, self._bytes = {}, [], [], [], 0
         if self._committed:
