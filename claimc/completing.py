@@ -71,12 +71,12 @@ def _entries(section: Section, ctx: click.Context, typed: str) -> list[Completio
 
 def _declared(section: Section, config: Path | None) -> list[str]:
     """The names in the project file, whatever else is wrong with their entries."""
-    from claimc.project import locate
+    from claimc.project import chosen_file
     from claimc_dsl import yaml_tree
     from claimc_dsl.diagnostics import DiagnosticError
     from claimc_dsl.source import decode
 
-    path = config if isinstance(config, Path) else locate(Path.cwd())
+    path = chosen_file(config if isinstance(config, Path) else None)
     if path is None or not path.is_file():
         return []
     try:

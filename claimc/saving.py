@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from claimc.errors import UsageError
+from claimc_compiler.files import real_path
 
 
 def save(path: Path, pieces: Iterable[bytes], *, mode: int = 0o666) -> None:
@@ -15,7 +16,7 @@ def save(path: Path, pieces: Iterable[bytes], *, mode: int = 0o666) -> None:
             with path.open("wb") as stream:
                 stream.writelines(pieces)
         else:
-            _replace(Path(os.path.realpath(path)), pieces, mode)
+            _replace(real_path(path), pieces, mode)
     except OSError as error:
         raise UsageError(f"can't write {path}: {(error.strerror or str(error)).lower()}") from None
 

@@ -72,11 +72,9 @@ class Loaded:
 
 def open_files(config: Path | None = None) -> Files:
     """The project's files: those under the folder of `claimc.yaml`, else the working folder."""
-    from claimc.project import FILE_NAMES, locate
+    from claimc.project import chosen_file
 
-    found = locate(Path.cwd()) if config is None else config
-    if found is not None and os.path.isdir(found):
-        found /= FILE_NAMES[0]
+    found = chosen_file(config)
     if found is not None and not os.path.isfile(found):
         raise UsageError(f"the project file `{found}` can't be read: no such file")
     return Files(real_path(found).parent if found else None)

@@ -20,6 +20,13 @@ def locate(start: Path) -> Path | None:
     return next((file for file in files if os.path.isfile(file)), None)
 
 
+def chosen_file(config: Path | None) -> Path | None:
+    """The file that `--config` names, or the one in that folder. Without it, the nearest."""
+    if config is None:
+        return locate(Path.cwd())
+    return config / FILE_NAMES[0] if os.path.isdir(config) else config
+
+
 class Project:
     """Turns names into targets, optimizers and judges. A mistake raises `UsageError`.
 
@@ -43,10 +50,9 @@ class Project:
     def find(cls, config: Path | None = None) -> Project:
         """The project in `config`, else the nearest one, else one that has only the built-ins."""
         cwd = Path.cwd()
-        if config is not None and os.path.isdir(config):
-            config = config / FILE_NAMES[0]
-        if (path := locate(cwd) if config is None else Path(os.path.abspath(config))) is None:
+        if (found := chosen_file(config)) is None:
             return cls(None, "", cwd)
+        path = Path(os.path.abspath(found))
         return cls(path, _read(path, cwd), cwd)
 
     def target(self, name: str | None) -> TargetChoice:

@@ -11,7 +11,7 @@ _T = TypeVar("_T")
 def frozen(cls: type[_T]) -> type[_T]:
     """Like `@dataclass(frozen=True)`, without `default_factory` and `__post_init__`.
 
-    That compiles six methods for each class, which adds up to a sixth of `claimc check`. These are
+    That compiles six methods for each class, which adds up to a fifth of `claimc check`. These are
     closures. They are slower to call, so the classes that are made most often don't use them.
     """
     cls.__doc__ = cls.__doc__ or cls.__name__  # Or `dataclass` works one out, slowly.
