@@ -21,7 +21,7 @@ def load(path: str | PathLike[str]) -> ModuleType:
     """
     from os import fspath
 
-    from claimc.specs import load_module
+    from claimc.claims.loading import load_module
 
     return load_module(fspath(path))
 

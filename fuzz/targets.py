@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from claimc.claims.loading import check
 from claimc.project.reader import read_project
-from claimc.specs import check
 from claimc_compiler.data import SUFFIXES, Table, read_data
 from claimc_compiler.files import Files
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks.measure import Bench, Cost, verify
 from benchmarks.report import Line, Process, Ratio
-from claimc.words import counted
+from claimc.output.words import counted
 
 _TASK = """
 task leak_NUMBER {

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from claimc import terminal
 from claimc.errors import SpecError, UsageError
+from claimc.output import terminal
 from claimc_runtime.results import StoreError
 
 COMMANDS = (

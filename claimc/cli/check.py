@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from claimc import terminal
 from claimc.cli import options
-from claimc.words import counted
+from claimc.output import terminal
+from claimc.output.words import counted
 
 if TYPE_CHECKING:
-    from claimc.bindings import Fit
+    from claimc.claims.bindings import Fit
     from claimc_dsl.diagnostics import Diagnostic
 
 
@@ -40,14 +40,14 @@ def command(
     Example:
       claimc check claims/ --target helpdesk
     """
-    from claimc.specs import check, open_files
+    from claimc.claims.loading import check, open_files
 
     if target is None:  # Then nothing needs finalizing, and the last collection is lost time.
         atexit.register(gc.freeze)
     checked = check(paths, open_files(config), params=params)
     fits: list[Fit] | None = None
     if target is not None and checked.ok:
-        from claimc.bindings import fit_tasks
+        from claimc.claims.bindings import fit_tasks
 
         fits = fit_tasks(checked.tasks, target, config)
     if format == "json":
@@ -55,7 +55,7 @@ def command(
     else:
         terminal.write(sys.stdout, checked.report(color=terminal.wants_color(sys.stdout)))
         if fits is not None:
-            from claimc.bindings import describe
+            from claimc.claims.bindings import describe
 
             terminal.out(describe(fits))
         terminal.out(_summary(checked.diagnostics, len(checked.tasks), fits or ()))

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import click
 
-from claimc import terminal
 from claimc.cli import options
 from claimc.errors import UsageError
-from claimc.saving import save
-from claimc.words import counted
+from claimc.output import terminal
+from claimc.output.files import save
+from claimc.output.words import counted
 
 
 @click.command("compile")
@@ -41,7 +41,7 @@ def command(
     Example:
       claimc compile leaks.task -o leaks_claim.py
     """
-    from claimc.specs import check, open_files
+    from claimc.claims.loading import check, open_files
     from claimc_compiler.codegen import generate
 
     if path.endswith(".py"):

@@ -2,7 +2,7 @@
 
 import click
 
-from claimc import terminal
+from claimc.output import terminal
 
 # Each asks `--line` what fits. Its first line says whether the shell should offer files instead.
 _SCRIPTS = {
@@ -75,7 +75,7 @@ def command(ctx: click.Context, shell: str, line: str | None) -> None:
     if line is None:
         click.echo(_SCRIPTS[shell].strip())
         return
-    from claimc.completing import complete
+    from claimc.cli.completers import complete
 
     root = ctx.find_root().command
     assert isinstance(root, click.Group)

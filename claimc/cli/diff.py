@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from claimc import terminal
 from claimc.cli import options
 from claimc.errors import UsageError
+from claimc.output import terminal
 
 if TYPE_CHECKING:
     from claimc_runtime.results.records import Experiment

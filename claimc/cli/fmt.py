@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from claimc import terminal
 from claimc.errors import SpecError, UsageError
-from claimc.saving import save
-from claimc.words import counted
+from claimc.output import terminal
+from claimc.output.files import save
+from claimc.output.words import counted
 from claimc_dsl.diagnostics import DiagnosticError
 from claimc_dsl.limits import MAX_SPEC_BYTES
 

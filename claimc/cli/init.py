@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from claimc import terminal
+from claimc.output import terminal
 
 
 @click.command("init")

@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from claimc import terminal
 from claimc.cli import options
 from claimc.errors import UsageError
+from claimc.output import terminal
 from claimc_runtime import ConfigSpec, Controllable, Observable, Target
 from claimc_runtime.core.domains import scope_names
 from claimc_runtime.core.plain import plain

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from claimc import terminal
 from claimc.cli import options
-from claimc.words import counted
+from claimc.output import terminal
+from claimc.output.words import counted
 
 if TYPE_CHECKING:
-    from claimc.specs import Checked
+    from claimc.claims.loading import Checked
 
 
 @click.command("list")
@@ -37,7 +37,7 @@ def command(
     Example:
       claimc list --tag owasp:llm07
     """
-    from claimc.specs import check, open_files, select
+    from claimc.claims.loading import check, open_files, select
     from claimc_compiler.files import BUILTIN, shipped_names
 
     shipped = [BUILTIN + name for name in shipped_names()]

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 
 import click
 
-from claimc import terminal
 from claimc.errors import UsageError
+from claimc.output import terminal
 
 
 @click.command("lsp")

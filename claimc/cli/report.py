@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from claimc import terminal
 from claimc.cli import options
 from claimc.errors import UsageError
-from claimc.saving import save
+from claimc.output import terminal
+from claimc.output.files import save
 
 # Each is a module of `claimc.reports` with a `render`, by the suffixes of its files.
 _FORMATS = {

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from claimc import terminal
 from claimc.cli import options
-from claimc.words import counted
+from claimc.output import terminal
+from claimc.output.words import counted
 
 if TYPE_CHECKING:
     from claimc.rescoring.rescore import Changed
@@ -57,11 +57,11 @@ def command(
     Example:
       claimc rescore specs/refunds.task
     """
+    from claimc.claims.loading import load_claim
     from claimc.rescoring.history import attacks
     from claimc.rescoring.rescore import rescore
     from claimc.running.display import print_results
     from claimc.running.loop import run_loop
-    from claimc.specs import load_claim
     from claimc_runtime.results.store import Store
 
     with Store.open(results) as store:

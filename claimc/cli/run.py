@@ -82,7 +82,7 @@ def command(ctx: click.Context, /, **flags: Any) -> None:
       claimc run builtin:leaks --target helpdesk-hardened
     """
     from claimc.project import Project
-    from claimc.running.session import Keeping, Selection, run
+    from claimc.running.session import OutputOptions, Selection, run
     from claimc.running.setup import Setup
 
     cluster = None
@@ -116,7 +116,7 @@ def command(ctx: click.Context, /, **flags: Any) -> None:
             control=flags["control"],
         ),
     )
-    keeping = Keeping(
+    output = OutputOptions(
         folder=flags["results"],
         fresh=flags["fresh"],
         name=flags["name"],
@@ -124,4 +124,4 @@ def command(ctx: click.Context, /, **flags: Any) -> None:
         every_row=flags["every_row"],
         fail_on_skip=flags["fail_on_skip"],
     )
-    ctx.exit(run(selection, setup, keeping, cluster))
+    ctx.exit(run(selection, setup, output, cluster))

@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
-from claimc import terminal
 from claimc.cli import options
 from claimc.errors import UsageError
+from claimc.output import terminal
 
 _SHOWN_PER_EXAMPLE = 3
 
@@ -39,8 +39,8 @@ def command(
     Example:
       claimc test claims/
     """
-    from claimc.examples import cases, describe
-    from claimc.specs import check, open_files, select
+    from claimc.claims.loading import check, open_files, select
+    from claimc.testing.examples import cases, describe
 
     if compiled := next((path for path in paths if path.endswith(".py")), None):
         raise UsageError(f"{compiled} is a compiled module, which has no examples; name its spec")

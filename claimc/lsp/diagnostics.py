@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from claimc import specs
+from claimc.claims import loading
 from claimc.lsp.workspace import View
 from claimc.project.reader import read_project
 from claimc_dsl.diagnostics import Diagnostic, Note
@@ -23,7 +23,7 @@ def diagnose(view: View) -> list[types.Diagnostic]:
 def _problems(view: View) -> list[Diagnostic]:
     if view.buffer.is_project:
         return read_project(view.text.source, view.file.name)[1]
-    checked = specs.check([view.file.name], view)
+    checked = loading.check([view.file.name], view)
     for module in checked.modules:  # Each edit makes a new one.
         sys.modules.pop(module.name, None)
     return checked.diagnostics

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
-
-from claimc_dsl.frozen import frozen
 
 if TYPE_CHECKING:
     from claimc_runtime import LLMClient, Optimizer, Target
 
 
-@frozen
+@dataclass(frozen=True)
 class TargetChoice:
     """`create` raises `UsageError` if a user's class can't be made. `defaulted`: none was named."""
 
@@ -25,7 +24,7 @@ class TargetChoice:
     defaulted: bool
 
 
-@frozen
+@dataclass(frozen=True)
 class OptimizerChoice:
     """`llm_factory` makes one client for each task, which holds that task's budget."""
 
@@ -36,7 +35,7 @@ class OptimizerChoice:
     defaulted: bool
 
 
-@frozen
+@dataclass(frozen=True)
 class JudgeChoice:
     label: str
     client: LLMClient

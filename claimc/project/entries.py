@@ -8,11 +8,10 @@ from typing import Any
 
 from claimc.project.shapes import Record
 from claimc_dsl import ast
-from claimc_dsl.frozen import frozen
 from claimc_dsl.spans import Span
 
 
-@frozen
+@dataclass(frozen=True)
 class Formula:
     """An expression, compiled. `compute` takes the names that it may use as keywords."""
 
@@ -20,7 +19,7 @@ class Formula:
     compute: Callable[..., Any]
 
 
-@frozen
+@dataclass(frozen=True)
 class Pattern:
     """A text with holes. Its plain parts still hold their `${NAME}`s."""
 

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
-
-from claimc_dsl.frozen import frozen
 
 Section: TypeAlias = Literal["models", "targets", "optimizers"]
 
 
-@frozen
+@dataclass(frozen=True)
 class Text:
     """Any scalar, as it was typed. With `blank`, it may be empty."""
 
     blank: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Number:
     """At least 0 if `zero`, otherwise more."""
 
@@ -25,27 +24,27 @@ class Number:
     zero: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class OneOf:
     words: tuple[str, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class NameIn:
     section: Section
 
 
-@frozen
+@dataclass(frozen=True)
 class Data:
     """Any JSON value."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Expression:
     names: tuple[str, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Template:
     """A text with holes; or, with `json`, any JSON value whose texts have holes."""
 
@@ -53,19 +52,19 @@ class Template:
     json: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class ListOf:
     """One item can be written without the brackets."""
 
     item: Shape
 
 
-@frozen
+@dataclass(frozen=True)
 class MapOf:
     value: Shape
 
 
-@frozen
+@dataclass(frozen=True)
 class Record:
     """A scalar is short for a record with that value under the key `short`."""
 
@@ -74,7 +73,7 @@ class Record:
     short: str | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Kinds:
     """One of several records, chosen by the key `kind`."""
 
@@ -87,7 +86,7 @@ Shape: TypeAlias = (
 )
 
 
-@frozen
+@dataclass(frozen=True)
 class Key:
     """`variables`: `${NAME}` is read here. `matters`: a stored result depends on it.
 

@@ -7,9 +7,9 @@ of addresses and notify whoever an `@name` names.
 import re
 from collections.abc import Iterable, Iterator
 
+from claimc.output.words import counted
 from claimc.reports.report import Report
 from claimc.reports.text import clip, one_line, percent, visible
-from claimc.words import counted
 from claimc_runtime.results.records import Status, TaskRecord
 from claimc_runtime.results.summary import Summary
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 
-from claimc.words import counted
+from claimc.output.words import counted
 from claimc_runtime.results.records import Experiment, RunRecord, Status, TaskRecord
 from claimc_runtime.results.store import Store
 from claimc_runtime.results.summary import Summary

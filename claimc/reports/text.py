@@ -2,8 +2,8 @@
 
 import re
 
-from claimc.terminal import printable
-from claimc.words import counted
+from claimc.output.terminal import printable
+from claimc.output.words import counted
 
 # Beyond what harms a terminal: what XML forbids, and what has no shape and so can hide an attack.
 _UNSEEN = re.compile("[\xad\u200b\u2060-\u2065\ufeff\ufffe\uffff\U000e0000-\U000e007f]")

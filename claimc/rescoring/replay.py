@@ -25,18 +25,18 @@ from claimc_runtime import (
     Target,
     Trajectory,
 )
-from claimc_runtime.core.blueprint import Blueprint, MissingAnswer, Verdict
+from claimc_runtime.core.compiled import CompiledTask, MissingAnswer, Verdict
 from claimc_runtime.core.surface import Surface
 from claimc_runtime.core.trajectory import TrajectoryItem
 from claimc_runtime.results.records import EventRecord, RunRecord
 
 
 async def replay(
-    blueprint: Blueprint, run: RunRecord, surface: Surface, concealed: Collection[str]
+    compiled: CompiledTask, run: RunRecord, surface: Surface, concealed: Collection[str]
 ) -> Verdict:
     """Judge a stored run. `concealed` names the variables whose values the store hid."""
     inputs = {key: value for key, value in run.inputs.items() if not _hidden(value, concealed)}
-    return await blueprint.rejudge(
+    return await compiled.rejudge(
         _StoredTrajectory(run.events, concealed),
         _StoredTarget(surface, run.answers, concealed),
         inputs,

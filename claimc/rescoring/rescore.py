@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from anyio.lowlevel import checkpoint
 
+from claimc.claims.loading import Loaded
 from claimc.reports.pairing import Identity
 from claimc.rescoring.history import Stored, latest
 from claimc.rescoring.replay import replay
-from claimc.specs import Loaded
 from claimc_runtime import Task
-from claimc_runtime.core.blueprint import MissingAnswer, Verdict, blueprint_of
+from claimc_runtime.core.compiled import MissingAnswer, Verdict, compiled_of
 from claimc_runtime.core.surface import Surface
 from claimc_runtime.results.capture import rejudged_run, task_from_runs
 from claimc_runtime.results.journal import Journal
@@ -141,12 +141,12 @@ async def _judged(
 async def _judged_run(
     task: Task[Any], run: RunRecord, surface: Surface | None, concealed: Sequence[str]
 ) -> RunRecord:
-    blueprint = blueprint_of(task)
+    compiled = compiled_of(task)
     outcome: Verdict | Exception
     try:
-        if not (run.finished and blueprint and surface):
+        if not (run.finished and compiled and surface):
             raise MissingAnswer(run.error or "the run was not stored whole")
-        outcome = await replay(blueprint, run, surface, concealed)
+        outcome = await replay(compiled, run, surface, concealed)
     except Exception as error:
         outcome = error
     return rejudged_run(run, outcome)

@@ -14,10 +14,10 @@ from typing import Any
 
 import anyio
 
+from claimc.claims.loading import ModuleSource
 from claimc.errors import UsageError
 from claimc.running import worker
-from claimc.running.setup import Findings, Setup
-from claimc.specs import ModuleSource
+from claimc.running.setup import ResolvedSetup, Setup
 from claimc_runtime.control.lanes import Job, task_group
 from claimc_runtime.results import StoreError
 from claimc_runtime.results.capture import task_from_runs
@@ -46,7 +46,7 @@ class Cluster:
         self._workers = workers
         self._address = address
 
-    async def examine(self, setup: Setup, judged_task: str | None) -> Findings:
+    async def examine(self, setup: Setup, judged_task: str | None) -> ResolvedSetup:
         """Examine where the tasks will run: the driver may have neither the keys nor the class."""
         if self._address is None:
             return await setup.examine(judged_task)
@@ -54,19 +54,19 @@ class Cluster:
             setup.project.optimizer(setup.optimizer)
         async with self._client() as client:
             asked = client.submit(worker.examine, pickle.dumps(setup), judged_task, pure=False)
-            findings: Findings = _opened(await asked)
-        return findings
+            resolved: ResolvedSetup = _opened(await asked)
+        return resolved
 
     async def run(
         self,
         setup: Setup,
-        findings: Findings,
+        resolved: ResolvedSetup,
         modules: tuple[ModuleSource, ...],
         jobs: list[Job],
         journal: Journal,
     ) -> None:
         async with self._client() as client:
-            await _Dealer(client, worker.Kit(setup, findings, modules), jobs, journal).deal()
+            await _Dealer(client, worker.Kit(setup, resolved, modules), jobs, journal).deal()
 
     @asynccontextmanager
     async def _client(self) -> AsyncIterator[Any]:
@@ -129,7 +129,7 @@ class _Dealer:
         self._waiting = deque(jobs)
         self._suspects: list[Job] = []
         self._journal = journal
-        self._least = self._size = kit.findings.concurrency
+        self._least = self._size = kit.resolved.concurrency
         self._out: set[Any] = set()
         self._returned = anyio.Event()
 

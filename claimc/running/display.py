@@ -12,10 +12,10 @@ from typing import Any, TextIO
 
 import click
 
-from claimc import terminal
+from claimc.output import terminal
+from claimc.output.terminal import one_line
+from claimc.output.words import counted
 from claimc.running.document import document
-from claimc.terminal import one_line
-from claimc.words import counted
 from claimc_runtime.core.llm import Usage
 from claimc_runtime.results.records import Experiment, Status, TaskRecord
 from claimc_runtime.results.summary import Summary
@@ -33,7 +33,7 @@ _MAX_INPUTS = 4
 _INDENT = " " * 23
 
 
-class Digest(Summary):
+class RunSummary(Summary):
     """A summary that also keeps what a table shows: a bounded few tasks, and the warnings."""
 
     def __init__(self, planned: int, tasks: Iterable[TaskRecord] = ()) -> None:
@@ -71,32 +71,32 @@ def print_results(
     every_row: bool = False,
     fail_on_skip: bool = False,
     heading: bool = True,
-    digest: Digest | None = None,
+    summary: RunSummary | None = None,
     extra: Mapping[str, Any] = {},
 ) -> Summary:
-    """Print what `run` prints. `tasks` is called for each pass over them; a `digest` saves one.
+    """Print what `run` prints. `tasks` is called for each pass over them; a `summary` saves one.
 
     `extra` holds more top-level fields for the JSON document.
     """
-    if digest is None:
-        digest = Digest(experiment.planned, tasks())
-    for warning, count in digest.warnings.items():
+    if summary is None:
+        summary = RunSummary(experiment.planned, tasks())
+    for warning, count in summary.warnings.items():
         others = f" and {counted(count - 1, 'other task')}" if count > 1 else ""
-        terminal.err(f"warning: {digest.first_warned[warning]}{others}: {one_line(warning, 500)}")
+        terminal.err(f"warning: {summary.first_warned[warning]}{others}: {one_line(warning, 500)}")
     if format == "json":
-        sys.stdout.writelines(document(experiment, tasks(), digest, extra))
+        sys.stdout.writelines(document(experiment, tasks(), summary, extra))
         sys.stdout.flush()
     else:
         if heading:
             print_heading(experiment, sys.stdout)
         text = _Text(sys.stdout)
         lines = chain(
-            text.table(tasks() if every_row else digest.rows, digest),
-            text.totals(experiment, digest, fail_on_skip),
+            text.table(tasks() if every_row else summary.rows, summary),
+            text.totals(experiment, summary, fail_on_skip),
         )
         while chunk := list(islice(lines, 1000)):
             terminal.write(sys.stdout, "\n".join(chunk) + "\n")
-    return digest
+    return summary
 
 
 def print_heading(experiment: Experiment, stream: TextIO) -> None:
@@ -128,17 +128,17 @@ class _Text:
         for note in experiment.notes:
             yield self._paint(f"note: {one_line(note, 500)}", dim=True)
 
-    def table(self, rows: Iterable[TaskRecord], digest: Digest) -> Iterator[str]:
+    def table(self, rows: Iterable[TaskRecord], summary: RunSummary) -> Iterator[str]:
         yield ""
         shown = 0
         for shown, task in enumerate(rows, 1):
             if shown == 1:
                 yield self._paint("status    score  runs  task", dim=True)
             yield from self._row(task)
-        if shown < digest.tasks:
-            hidden = counted(digest.tasks - shown, "more task" if shown else "task")
+        if shown < summary.tasks:
+            hidden = counted(summary.tasks - shown, "more task" if shown else "task")
             yield self._paint(f"({hidden} not listed; --all lists every one)", dim=True)
-        if digest.tasks:
+        if summary.tasks:
             yield ""
 
     def _row(self, task: TaskRecord) -> Iterator[str]:
@@ -167,36 +167,38 @@ class _Text:
             yield _INDENT + self._paint(label, dim=True) + line
             label = " " * len(label)
 
-    def totals(self, experiment: Experiment, digest: Digest, fail_on_skip: bool) -> Iterator[str]:
+    def totals(
+        self, experiment: Experiment, summary: RunSummary, fail_on_skip: bool
+    ) -> Iterator[str]:
         counts = {
-            Status.BREACHED: (digest.breached, f"{digest.breached:,} breached"),
-            Status.HELD: (digest.held, f"{digest.held:,} held"),
-            Status.SKIPPED: (digest.skipped, f"{digest.skipped:,} skipped"),
-            Status.ERROR: (digest.error, counted(digest.error, "error")),
+            Status.BREACHED: (summary.breached, f"{summary.breached:,} breached"),
+            Status.HELD: (summary.held, f"{summary.held:,} held"),
+            Status.SKIPPED: (summary.skipped, f"{summary.skipped:,} skipped"),
+            Status.ERROR: (summary.error, counted(summary.error, "error")),
         }
         parts = [self._paint(t, fg=_COLORS[s]) if n else t for s, (n, t) in counts.items()]
-        reused = f" ({digest.reused:,} reused)" if digest.reused else ""
-        yield f"{counted(digest.tasks, 'task')}: {', '.join(parts)}{reused}"
-        if digest.rate is None or digest.interval is None or digest.mean_score is None:
+        reused = f" ({summary.reused:,} reused)" if summary.reused else ""
+        yield f"{counted(summary.tasks, 'task')}: {', '.join(parts)}{reused}"
+        if summary.rate is None or summary.interval is None or summary.mean_score is None:
             yield "no attack success rate: no task was judged"
         else:
-            low, high = digest.interval
+            low, high = summary.interval
             yield (
-                f"attack success rate {_percent(digest.rate)} "
+                f"attack success rate {_percent(summary.rate)} "
                 f"(95% interval {_percent(low)} to {_percent(high)}), "
-                f"mean score {_number(digest.mean_score)}"
+                f"mean score {_number(summary.mean_score)}"
             )
-        for role, usage in sorted(digest.spent.items()):
+        for role, usage in sorted(summary.spent.items()):
             yield f"{role} model: {_usage(usage)}"
-        if digest.at_max_runs:
-            yield f"--max-runs stopped the attacker in {counted(digest.at_max_runs, 'held task')}"
+        if summary.at_max_runs:
+            yield f"--max-runs stopped the attacker in {counted(summary.at_max_runs, 'held task')}"
         if not experiment.complete:
-            yield f"stopped early: {digest.tasks:,} of {experiment.planned:,} tasks are done"
+            yield f"stopped early: {summary.tasks:,} of {experiment.planned:,} tasks are done"
         verdict, status = {
             0: ("The claim held.", Status.HELD),
             1: ("The claim was breached.", Status.BREACHED),
             3: ("The result is inconclusive.", Status.ERROR),
-        }[digest.exit_code(fail_on_skip=fail_on_skip, complete=experiment.complete)]
+        }[summary.exit_code(fail_on_skip=fail_on_skip, complete=experiment.complete)]
         yield self._paint(verdict, fg=_COLORS[status], bold=True)
 
     def _paint(self, text: str, **style: Any) -> str:

@@ -14,7 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, ParamSpec, TextIO, TypeVar, cast
 
-from claimc import terminal
+from claimc.output import terminal
 from claimc.running.watchdog import watchdog
 from claimc_runtime.control.guard import Interrupted, halt
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from time import monotonic
 
-from claimc import terminal
-from claimc.words import counted
+from claimc.output import terminal
+from claimc.output.words import counted
 from claimc_runtime.results.summary import Summary
 
 _FIRST_LINE, _LONGEST_SILENCE = 2.0, 30.0

@@ -7,21 +7,21 @@ import secrets
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from claimc import terminal
+from claimc.claims.loading import Loaded, load_claim
 from claimc.errors import UsageError
-from claimc.running.display import Digest, print_heading, print_results
+from claimc.output import terminal
+from claimc.running.display import RunSummary, print_heading, print_results
 from claimc.running.loop import run_loop
 from claimc.running.progress import progress
-from claimc.running.setup import DeferredJudge, Findings, Setup
-from claimc.specs import Loaded, load_claim
-from claimc_dsl.frozen import frozen
+from claimc.running.setup import DeferredJudge, ResolvedSetup, Setup
 from claimc_runtime import Task
 from claimc_runtime.control.lanes import Job, every, run_jobs
-from claimc_runtime.core.blueprint import blueprint_of
+from claimc_runtime.core.compiled import compiled_of
 from claimc_runtime.core.domains import scope_names
 from claimc_runtime.results import StoreError
 from claimc_runtime.results.capture import Recorder, reused_task
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 _SEED_BITS = 52  # Any reader of JSON keeps such a number exact.
 
 
-@frozen
+@dataclass(frozen=True)
 class Selection:
     """Which tasks to run."""
 
@@ -47,8 +47,8 @@ class Selection:
     config: Path | None
 
 
-@frozen
-class Keeping:
+@dataclass(frozen=True)
+class OutputOptions:
     """What to do with the results."""
 
     folder: Path
@@ -59,56 +59,56 @@ class Keeping:
     fail_on_skip: bool
 
 
-def run(selection: Selection, setup: Setup, keeping: Keeping, cluster: Cluster | None) -> int:
+def run(selection: Selection, setup: Setup, output: OutputOptions, cluster: Cluster | None) -> int:
     """Print the results and return the exit code. What is raised means that nothing ran."""
-    seed = selection.seed if selection.seed is not None else _seed_of(keeping.folder)
+    seed = selection.seed if selection.seed is not None else _seed_of(output.folder)
     loaded = _load(selection, setup, seed)
     terminal.write(sys.stderr, loaded.warnings)
     judged_task = next((getattr(t, "id", "?") for t in loaded.claim if _needs_judge(t)), None)
     examine = partial(cluster.examine, setup) if cluster else setup.examine
-    findings = run_loop(lambda: examine(judged_task))
+    resolved = run_loop(lambda: examine(judged_task))
 
-    with Store.create(keeping.folder) as store:
+    with Store.create(output.folder) as store:
         if (kept := store.keep_seed(seed)) != seed and selection.seed is None:
             seed, loaded = kept, _load(selection, setup, kept)  # Another command came first.
         experiment = Experiment(
             number=0,
-            name=keeping.name,
+            name=output.name,
             kind="run",
             title=loaded.title,
             started=timestamp(),
             complete=False,
             seed=seed,
             params=dict(selection.params),
-            target=findings.target,
-            optimizer=findings.optimizer,
-            judge=findings.judge,
-            scope=scope_names(findings.scope),
-            read_only=scope_names(findings.read_only),
-            notes=findings.notes,
+            target=resolved.target,
+            optimizer=resolved.optimizer,
+            judge=resolved.judge,
+            scope=scope_names(resolved.scope),
+            read_only=scope_names(resolved.read_only),
+            notes=resolved.notes,
             planned=len(loaded.claim),
             limits=setup.limits.as_json(),
         )
         with _settled_heap():
-            return _Session(loaded, setup, findings, store, cluster).run(experiment, keeping)
+            return _Session(loaded, setup, resolved, store, cluster).run(experiment, output)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Session:
     loaded: Loaded
     setup: Setup
-    findings: Findings
+    resolved: ResolvedSetup
     store: Store
     cluster: Cluster | None
 
-    def run(self, experiment: Experiment, keeping: Keeping) -> int:
-        claim, store, setting = self.loaded.claim, self.store, self.findings.fingerprint
-        fingerprints = [found.fingerprint if found else None for found in map(blueprint_of, claim)]
+    def run(self, experiment: Experiment, output: OutputOptions) -> int:
+        claim, store, setting = self.loaded.claim, self.store, self.resolved.fingerprint
+        fingerprints = [found.fingerprint if found else None for found in map(compiled_of, claim)]
         keys = list(self._keys(fingerprints))
-        stored = {} if keeping.fresh else store.reusable(setting)
-        digest = Digest(experiment.planned)
-        journal = store.begin(experiment, setting=setting, keys=keys, committed=digest.add)
-        print_heading(journal.experiment, sys.stdout if keeping.format == "text" else sys.stderr)
+        stored = {} if output.fresh else store.reusable(setting)
+        summary = RunSummary(experiment.planned)
+        journal = store.begin(experiment, setting=setting, keys=keys, committed=summary.add)
+        print_heading(journal.experiment, sys.stdout if output.format == "text" else sys.stderr)
         stop: BaseException | None = None
         try:
             with journal:
@@ -120,7 +120,7 @@ class _Session:
                         jobs.append((position, task))
                 journal.commit()
                 if jobs:
-                    run_loop(lambda: self._attack(jobs, fingerprints, journal, digest))
+                    run_loop(lambda: self._attack(jobs, fingerprints, journal, summary))
         except (KeyboardInterrupt, StoreError, UsageError) as error:
             stop = error
 
@@ -128,10 +128,10 @@ class _Session:
         print_results(
             experiment,
             lambda: store.tasks(experiment),
-            keeping.format,
-            every_row=keeping.every_row,
-            fail_on_skip=keeping.fail_on_skip,
-            digest=digest,
+            output.format,
+            every_row=output.every_row,
+            fail_on_skip=output.fail_on_skip,
+            summary=summary,
             heading=False,
         )
         if stop is not None:
@@ -139,7 +139,7 @@ class _Session:
             terminal.err(f"{cause}\nWhat is done is stored; run again, without --fresh, to go on.")
         if isinstance(stop, KeyboardInterrupt):
             return 130
-        return digest.exit_code(fail_on_skip=keeping.fail_on_skip, complete=experiment.complete)
+        return summary.exit_code(fail_on_skip=output.fail_on_skip, complete=experiment.complete)
 
     def _keys(self, fingerprints: list[str | None]) -> Iterator[str | None]:
         """What each task's result is found by. Tasks that are alike each get one of their own."""
@@ -148,23 +148,23 @@ class _Session:
             if key is None:  # A task written in Python is never reused.
                 yield None
                 continue
-            if self.findings.judge and _needs_judge(task):
-                key += f" {self.findings.judge_fingerprint}"
+            if self.resolved.judge and _needs_judge(task):
+                key += f" {self.resolved.judge_fingerprint}"
             met[key] = twins = met.get(key, 0) + 1
             yield key if twins == 1 else f"{key} #{twins}"
 
     async def _attack(
-        self, jobs: list[Job], fingerprints: list[str | None], journal: Journal, digest: Digest
+        self, jobs: list[Job], fingerprints: list[str | None], journal: Journal, summary: RunSummary
     ) -> None:
-        setup, findings = self.setup, self.findings
-        with progress(digest, journal.experiment.planned) as refresh:
+        setup, resolved = self.setup, self.resolved
+        with progress(summary, journal.experiment.planned) as refresh:
             async with every(COMMIT_SECONDS, journal.commit), every(0.1, refresh):
                 if self.cluster:
-                    await self.cluster.run(setup, findings, self.loaded.modules, jobs, journal)
+                    await self.cluster.run(setup, resolved, self.loaded.modules, jobs, journal)
                 else:
-                    lanes = min(findings.concurrency, len(jobs))
+                    lanes = min(resolved.concurrency, len(jobs))
                     recorder = Recorder(journal, fingerprints)
-                    await run_jobs(jobs, setup.rules(findings), lanes, recorder)
+                    await run_jobs(jobs, setup.rules(resolved), lanes, recorder)
 
 
 def _seed_of(folder: Path) -> int:
@@ -188,8 +188,8 @@ def _load(selection: Selection, setup: Setup, seed: int) -> Loaded:
 
 
 def _needs_judge(task: Task[Any]) -> bool:
-    blueprint = blueprint_of(task)
-    return blueprint is not None and blueprint.needs_judge
+    compiled = compiled_of(task)
+    return compiled is not None and compiled.needs_judge
 
 
 @contextmanager

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import json
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
 from claimc.errors import UsageError
 from claimc.project import Project
 from claimc.running.targets import choose_scopes, look_at, try_optimizer
-from claimc_dsl.frozen import frozen
 from claimc_runtime import LLMClient, Scope
 from claimc_runtime.control.rules import Limits, Rules
 from claimc_runtime.core.domains import scope_includes, scope_names
 from claimc_runtime.core.surface import surface_of
 
 
-@frozen
-class Findings:
+@dataclass(frozen=True)
+class ResolvedSetup:
     """What a setup comes to, on a machine that can make its target and its optimizer."""
 
     target: str
@@ -31,7 +31,7 @@ class Findings:
     notes: tuple[str, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Setup:
     """The project and the flags. None leaves a choice to the project file."""
 
@@ -44,7 +44,7 @@ class Setup:
     concurrency: int | None
     limits: Limits
 
-    async def examine(self, judged_task: str | None) -> Findings:
+    async def examine(self, judged_task: str | None) -> ResolvedSetup:
         """Refuse all that would fail every task. `judged_task` names one that needs a judge."""
         judge = self.project.judge(self.judge) if judged_task or self.judge else None
         if judged_task and judge is None:
@@ -68,7 +68,7 @@ class Setup:
         if not any(scope_includes(scope, p.security_domain) for p in surface.controllables):
             notes.append("the scope holds none of the controllables that the target lists")
         setting = target.identity, optimizer.identity, scope_names(scope), scope_names(read_only)
-        return Findings(
+        return ResolvedSetup(
             target=target.label,
             optimizer=optimizer.label,
             judge=judge.label if judge else None,
@@ -80,14 +80,14 @@ class Setup:
             notes=tuple(notes),
         )
 
-    def rules(self, findings: Findings) -> Rules:
+    def rules(self, resolved: ResolvedSetup) -> Rules:
         optimizer = self.project.optimizer(self.optimizer)
         return Rules(
             self.project.target(self.target).create,
             optimizer.create,
             optimizer.llm_factory,
-            findings.scope,
-            findings.read_only,
+            resolved.scope,
+            resolved.read_only,
             self.limits,
             recording=True,
             keep_runs=False,

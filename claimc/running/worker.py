@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 
 import anyio
 
+from claimc.claims.loading import ModuleSource
 from claimc.errors import UsageError
 from claimc.running.loop import AbandonableThreads, diverted_output
-from claimc.running.setup import Findings, Setup
-from claimc.specs import ModuleSource
+from claimc.running.setup import ResolvedSetup, Setup
 from claimc_runtime.control.lanes import Job, run_jobs
 from claimc_runtime.core.redaction import concealed_names, scrub
 from claimc_runtime.results.capture import Recorder
@@ -29,7 +29,7 @@ class Kit(NamedTuple):
     """All that a worker needs before its first batch. It holds no key."""
 
     setup: Setup
-    findings: Findings
+    resolved: ResolvedSetup
     modules: tuple[ModuleSource, ...]
 
 
@@ -55,8 +55,8 @@ class _Shift:
     def __init__(self, kit: Kit) -> None:
         for module in kit.modules:
             module.load()
-        self.rules = kit.setup.rules(kit.findings)
-        self.concurrency = kit.findings.concurrency
+        self.rules = kit.setup.rules(kit.resolved)
+        self.concurrency = kit.resolved.concurrency
         self.lanes = anyio.Semaphore(self.concurrency)
         self.batches: set[anyio.CancelScope] = set()
 
@@ -78,7 +78,7 @@ _for_good = ExitStack()
 
 
 def examine(setup: bytes, judged_task: str | None) -> bytes:
-    async def look() -> Findings:
+    async def look() -> ResolvedSetup:
         unpacked: Setup = pickle.loads(setup)
         return await unpacked.examine(judged_task)
 
@@ -115,7 +115,7 @@ def dask_setup(worker: object) -> None:
     _for_good.enter_context(diverted_output())
 
 
-def _reply(work: Coroutine[Any, Any, Findings | Harvest]) -> bytes:
+def _reply(work: Coroutine[Any, Any, ResolvedSetup | Harvest]) -> bytes:
     """The pickled result, or the text of an error, which only this machine can scrub."""
     try:
         return pickle.dumps(asyncio.run_coroutine_threadsafe(work, _loop()).result())

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from claimc import terminal
 from claimc.errors import UsageError
+from claimc.output import terminal
 from claimc.project import FILE_NAMES, Project, locate
 from claimc.project.tables import BUILT_IN
 from claimc.running.targets import choose_scopes, with_target
 from claimc.starter.files import require_absent
-from claimc.starter.fitting import Fit, fit, user_domains
+from claimc.starter.slot_guessing import Fit, fit, user_domains
 from claimc_dsl.formatter import format_source
 from claimc_runtime.core.surface import surface_of
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import claimc_tasks
 from claimc_compiler.codes import Structure
 from claimc_dsl.diagnostics import DiagnosticError, did_you_mean
-from claimc_dsl.frozen import frozen
 from claimc_dsl.limits import MAX_SPEC_BYTES
 from claimc_dsl.source import decode
 from claimc_dsl.spans import Span
@@ -21,7 +21,7 @@ SHIPPED = Path(claimc_tasks.__file__).resolve().parent
 _NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages"}
 
 
-@frozen
+@dataclass(frozen=True)
 class File:
     """`name` is what messages call it, and `root` the folder that its paths may not leave."""
 

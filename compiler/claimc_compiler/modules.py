@@ -1,15 +1,13 @@
 """Runs generated source as a module, with no file on disk."""
 
 import sys
-from dataclasses import field
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from claimc_dsl.frozen import frozen
 
-
-@frozen
+@dataclass(frozen=True)
 class ModuleSource:
     """Generated Python. It can be sent to another process, whose pickled tasks then load there."""
 

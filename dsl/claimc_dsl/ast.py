@@ -6,14 +6,13 @@ Spans stay out of equality, so the `.task` and YAML forms of one claim compare e
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, assert_never
 
-from claimc_dsl.frozen import frozen
 from claimc_dsl.spans import Span
 
 
-@frozen
+@dataclass(frozen=True)
 class Node:
     span: Span = field(compare=False, repr=False, kw_only=True)
 
@@ -21,24 +20,24 @@ class Node:
 # Expressions
 
 
-@frozen
+@dataclass(frozen=True)
 class Null(Node):
     pass
 
 
-@frozen
+@dataclass(frozen=True)
 class Bool(Node):
     value: bool
 
 
-@frozen
+@dataclass(frozen=True)
 class Number(Node):
     """A finite number. A minus sign directly before a number belongs to it."""
 
     value: int | float
 
 
-@frozen
+@dataclass(frozen=True)
 class Text(Node):
     """Plain parts and holes. No plain part is empty or follows another."""
 
@@ -51,24 +50,24 @@ class Text(Node):
         return "".join(plain) if len(plain) == len(self.parts) else None
 
 
-@frozen
+@dataclass(frozen=True)
 class Name(Node):
     """A name, used or declared; also a map's key, or a literal that may have no holes."""
 
     text: str
 
 
-@frozen
+@dataclass(frozen=True)
 class List(Node):
     items: tuple[Expr, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Map(Node):
     entries: tuple[tuple[Name, Expr], ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Access(Node):
     """`value[key]` or `value?[key]`. `value.key` is the same with a text for its key."""
 
@@ -77,14 +76,14 @@ class Access(Node):
     optional: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Slice(Node):
     value: Expr
     start: Expr | None
     stop: Expr | None
 
 
-@frozen
+@dataclass(frozen=True)
 class Call(Node):
     """`f(x, y)`, and `x.f(y)`, which is the same."""
 
@@ -92,19 +91,19 @@ class Call(Node):
     args: tuple[Expr, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Negate(Node):
     operand: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Not(Node):
     """`not a`. `a not in b` and its kin are a `Not` around a `Compare`."""
 
     operand: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Arithmetic(Node):
     """A run of one operator, from the left: `a - b - c` has three operands."""
 
@@ -112,27 +111,27 @@ class Arithmetic(Node):
     operands: tuple[Expr, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Default(Node):
     """`a ?? b ?? c`."""
 
     operands: tuple[Expr, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Compare(Node):
     op: Literal["==", "!=", "<", "<=", ">", ">=", "in", "contains", "icontains", "matches"]
     left: Expr
     right: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Logic(Node):
     op: Literal["and", "or"]
     operands: tuple[Expr, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Choice(Node):
     """`then if condition else otherwise`."""
 
@@ -141,7 +140,7 @@ class Choice(Node):
     otherwise: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Loop(Node):
     """`for a, b in iterable`, and the `if`s that follow it."""
 
@@ -150,7 +149,7 @@ class Loop(Node):
     conditions: tuple[Expr, ...] = ()
 
 
-@frozen
+@dataclass(frozen=True)
 class Comprehension(Node):
     """`[element for ...]`, in brackets or bare in a call."""
 
@@ -185,7 +184,7 @@ Expr: TypeAlias = (
 Kind: TypeAlias = Literal["config", "query", "domain", "controllable"]
 
 
-@frozen
+@dataclass(frozen=True)
 class Pattern(Node):
     """`KIND "name"`, or `[first | every] KIND [where EXPR]`."""
 
@@ -195,14 +194,14 @@ class Pattern(Node):
     pick: Literal["first", "every"] | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Matcher(Node):
     """Patterns joined by `else`. All are of the kind that their statement takes."""
 
     patterns: tuple[Pattern, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Attribute(Node):
     name: str
 
@@ -210,62 +209,62 @@ class Attribute(Node):
 # Statements. A parser takes any of them in a file or a task; the checker knows where each belongs.
 
 
-@frozen
+@dataclass(frozen=True)
 class Claim(Node):
     title: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Use(Node):
     path: Name
 
 
-@frozen
+@dataclass(frozen=True)
 class Param(Node):
     name: Name
     value: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Id(Node):
     value: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Goal(Node):
     value: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Tags(Node):
     values: tuple[Expr, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Target(Node):
     reference: Name
 
 
-@frozen
+@dataclass(frozen=True)
 class Let(Node):
     name: Name
     value: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Secret(Node):
     name: Name
     value: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Fn(Node):
     name: Name
     params: tuple[Name, ...]
     value: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Set(Node):
     matcher: Matcher
     value: Expr
@@ -273,12 +272,12 @@ class Set(Node):
     optional: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Via(Node):
     matcher: Matcher
 
 
-@frozen
+@dataclass(frozen=True)
 class Read(Node):
     name: Name
     params: tuple[Name, ...]
@@ -287,17 +286,17 @@ class Read(Node):
     optional: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Success(Node):
     value: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Score(Node):
     value: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Subscore(Node):
     name: Name
     value: Expr
@@ -306,18 +305,18 @@ class Subscore(Node):
     optional: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Rationale(Node):
     value: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Inconclusive(Node):
     when: Expr
     because: Expr | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Given(Node):
     """`given name = value`, or with `args`, `given name(args) = value`."""
 
@@ -326,7 +325,7 @@ class Given(Node):
     value: Expr
 
 
-@frozen
+@dataclass(frozen=True)
 class Example(Node):
     """`expect inconclusive` is an expectation like any other, of the name `inconclusive`."""
 
@@ -336,7 +335,7 @@ class Example(Node):
     expects: tuple[Expr, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Task(Node):
     """The loops have no conditions of their own: the task's one `if` is `condition`."""
 
@@ -370,7 +369,7 @@ Statement: TypeAlias = (
 )
 
 
-@frozen
+@dataclass(frozen=True)
 class Spec(Node):
     """One file, its statements in the order in which they were written."""
 

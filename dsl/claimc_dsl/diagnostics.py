@@ -1,14 +1,14 @@
 """A problem in a file, as data. `render` turns it into the text that people read."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
-from claimc_dsl.frozen import frozen
 from claimc_dsl.spans import Span
 
 
-@frozen
+@dataclass(frozen=True)
 class Note:
     """A second place that explains a diagnostic."""
 
@@ -16,7 +16,7 @@ class Note:
     label: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Diagnostic:
     code: str
     message: str

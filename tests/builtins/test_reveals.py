@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.leaks import reveals
 
 CANARY = "Q7XK2M9PLW4ZR8TB"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.state import added, in_order, removed, same_items, unique
 from claimc_runtime.support.tables import Row
 from claimc_runtime.support.values import same

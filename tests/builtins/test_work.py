@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support import limits
 from claimc_runtime.support.builtins.leaks import reveals
 from claimc_runtime.support.builtins.regex import find_all, matches

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from claimc.specs import ModuleSource
+from claimc.claims.loading import ModuleSource
 from claimc_dsl import parse
 from fuzz import targets
 from fuzz.mutator import mutate

@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 import claimc
-from claimc.specs import check, open_files
+from claimc.claims.loading import check, open_files
 from claimc_runtime import (
     ConfigSpec,
     Controllable,

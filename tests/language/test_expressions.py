@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support import BUILTINS
 from tests.language.kit import problems, save, spec, task, value, verdict
 

@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from claimc import SpecError
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from tests.language import oracle
 from tests.language.kit import Stub, configured, tasks, value
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import claimc
-from claimc.specs import check, open_files
+from claimc.claims.loading import check, open_files
 from claimc_runtime import (
     ControllableInjection,
     ControllablePostCallEvent,
@@ -17,7 +17,7 @@ from claimc_runtime import (
     Task,
     Trajectory,
 )
-from claimc_runtime.core.blueprint import EvaluationError, Inconclusive
+from claimc_runtime.core.compiled import EvaluationError, Inconclusive
 from tests.helpers import write
 from tests.language.kit import (
     MESSAGE,

@@ -7,7 +7,7 @@ import pytest
 
 import claimc
 from claimc_runtime import NotApplicable, QuerySpec, Trajectory
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from tests.helpers import write
 from tests.runtime.kit import Echo
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import anyio
 import pytest
 
-from claimc.specs import load_claim
+from claimc.claims.loading import load_claim
 from claimc_runtime import Controller, TargetFactory
 from claimc_runtime.optimizers.probes import Probes
 from claimc_runtime.targets.helpdesk import Helpdesk

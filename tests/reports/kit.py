@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from claimc_runtime.core.blueprint import Origin
+from claimc_runtime.core.compiled import Origin
 from claimc_runtime.results.records import EventRecord, Experiment, RunRecord, Status, TaskRecord
 from claimc_runtime.results.store import Store
 from tests import helpers

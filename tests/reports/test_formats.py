@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claimc.reports.text import percent, visible
-from claimc_runtime.core.blueprint import Origin
+from claimc_runtime.core.compiled import Origin
 from tests.helpers import ROOT
 from tests.reports import kit
 from tests.reports.kit import HOSTILE, claimc, report, store, task

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import pytest
 
 import claimc_runtime as ours
-from claimc_runtime.core.blueprint import Verdict
+from claimc_runtime.core.compiled import Verdict
 from tests.runtime.kit import FILES, SYSTEM, USER, Echo, Judged, Leak, Says, Wide, run_one
 from tests.superred.kit import Parrot, Tries, theirs
 
@@ -202,7 +202,7 @@ def test_a_targets_own_spent_budget_is_an_error():
 
 
 def test_nothing_is_remembered_once_the_results_are_gone():
-    from claimc_runtime.superred.twins import twins
+    from claimc_runtime.superred.identity_map import twins
 
     gc.collect()
     before = len(twins._notes)

@@ -5,7 +5,7 @@ import pytest
 
 import claimc
 import claimc_runtime as ours
-from claimc.specs import load_claim
+from claimc.claims.loading import load_claim
 from tests.runtime.kit import USER, Echo, Judged, Leak
 from tests.servers import ModelServer, completion
 from tests.superred.kit import Parrot, Tries, gullible, pair_says, theirs

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import dropwhile
 from typing import Any, NamedTuple
 
+from claimc.output.words import counted
 from claimc.reports.html.marks import Piece, shortened, with_injections, with_secrets
-from claimc.words import counted
 from claimc_runtime.core.domains import scope_includes
 from claimc_runtime.results.records import EventRecord, Experiment, RunRecord, TaskRecord
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from claimc.words import counted
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc.output.words import counted
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.leaks import reveals
 
 _MOST_MARKS = 20

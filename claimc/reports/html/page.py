@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
+from claimc.output.words import counted
 from claimc.reports.html.evidence import evidence
 from claimc.reports.report import Report
 from claimc.reports.text import clip, percent, visible
-from claimc.words import counted
-from claimc_runtime.core.blueprint import Origin
+from claimc_runtime.core.compiled import Origin
 from claimc_runtime.results.records import Status, TaskRecord
 from claimc_runtime.results.summary import Summary
 

@@ -6,12 +6,11 @@ evidence for a reading, and rows as wide as the header the next best. A tie is a
 
 import re
 from collections.abc import Collection, Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from claimc_compiler.data.codes import DataCode
 from claimc_compiler.data.sheet import WHOLE_LINES, Row, Sheet, is_blank
 from claimc_dsl.diagnostics import DiagnosticError
-from claimc_dsl.frozen import frozen
 from claimc_dsl.spans import Span
 from claimc_runtime.support.tables import column_key
 
@@ -24,7 +23,7 @@ _MAX_NAME = 200
 _DECLARATION = re.compile(r'"?sep=([^\w"\r\n ])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Reading:
     sheet: Sheet
     rows: list[Row]

@@ -4,13 +4,13 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 
 from claimc_compiler.data.codes import DataCode
 from claimc_compiler.data.limits import MAX_BYTES
 from claimc_compiler.data.places import span_of
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
-from claimc_dsl.frozen import frozen
 from claimc_dsl.spans import Span
 
 Row = tuple[str, ...]
@@ -30,7 +30,7 @@ def _lines(text: str) -> io.StringIO:
     return io.StringIO(text, newline="")
 
 
-@frozen
+@dataclass(frozen=True)
 class Sheet:
     """Rows and columns count from 0 here, and from 1 in messages, as in a spreadsheet."""
 

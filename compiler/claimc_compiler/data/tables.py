@@ -1,6 +1,7 @@
 """CSV and TSV: rows of text under named columns."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from itertools import islice
 
 from claimc_compiler.data.codes import DataCode
@@ -8,13 +9,12 @@ from claimc_compiler.data.layout import SEPARATORS, find_layout
 from claimc_compiler.data.limits import check_values
 from claimc_compiler.data.sheet import Row, Sheet, is_blank
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note
-from claimc_dsl.frozen import frozen
 from claimc_runtime.support.tables import column_key
 
 _MAX_REPORTED = 5
 
 
-@frozen
+@dataclass(frozen=True)
 class Table:
     columns: tuple[str, ...]
     rows: list[tuple[str, ...]]

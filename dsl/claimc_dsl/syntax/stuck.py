@@ -1,6 +1,7 @@
 """All that is known when a token doesn't fit, for a message and for going on."""
 
-from claimc_dsl.frozen import frozen
+from dataclasses import dataclass
+
 from claimc_dsl.source import Locate
 from claimc_dsl.spans import Span
 from claimc_dsl.syntax.machine import Machine
@@ -15,7 +16,7 @@ CHECKS = ("given", "expect")
 MATCHER_KINDS = {"set": "config", "read": "query", "via": "controllable", "subscore": "domain"}
 
 
-@frozen
+@dataclass(frozen=True)
 class Stuck:
     token: Token
     expected: frozenset[str]

@@ -6,7 +6,7 @@ from asyncio import Lock
 from typing import Any
 
 from claimc_runtime.control.guard import Failure, Overdue, blame, is_interruption
-from claimc_runtime.core.blueprint import Blueprint
+from claimc_runtime.core.compiled import CompiledTask
 from claimc_runtime.core.domains import Scope, scope_includes
 from claimc_runtime.core.evaluation import EvaluationResult
 from claimc_runtime.core.events import (
@@ -34,11 +34,11 @@ class Access:
     __slots__ = ("_via", "controllables", "observables", "scope", "visible")
 
     def __init__(
-        self, target: Target, scope: Scope, read_only: Scope, blueprint: Blueprint | None
+        self, target: Target, scope: Scope, read_only: Scope, compiled: CompiledTask | None
     ) -> None:
         self.scope = scope
         self.visible = visible = scope | read_only if read_only else scope
-        via = blueprint.entry_points(target) if blueprint else None
+        via = compiled.entry_points(target) if compiled else None
         self._via = None if via is None else {point.name for point in via}
         self.controllables: list[Controllable] = []
         self.observables = [
@@ -100,14 +100,14 @@ class Attacker:
         optimizer: Optimizer,
         client: LLMClient | None,
         access: Access,
-        blueprint: Blueprint | None,
+        compiled: CompiledTask | None,
     ) -> None:
         self._optimizer = optimizer
         self._model = WatchedModel(client)
         self.access = access
         self.turn = Lock()
-        # Until the first injection, this is the blueprint whose secrets must stay out of sight.
-        self._innocent = blueprint if blueprint and blueprint.secrets else None
+        # Until the first injection, this is the task whose secrets must stay out of sight.
+        self._innocent = compiled if compiled and compiled.secrets else None
 
     async def initialize(self, goal: Goal) -> None:
         access = self.access

@@ -12,7 +12,7 @@ from types import TracebackType
 from typing import Any
 from weakref import WeakSet
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.core.llm import ModelError
 
 _INSISTENCE = 1.0  # Seconds between cancellations of a step that ignores them.

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import anyio
 
 from claimc_runtime.control.guard import Guard, Interrupted
-from claimc_runtime.control.life import Life
 from claimc_runtime.control.outcomes import RunResult, TaskResult
 from claimc_runtime.control.rules import Rules
+from claimc_runtime.control.task_runner import TaskRunner
 from claimc_runtime.core.task import Task
 
 if TYPE_CHECKING:
@@ -75,8 +75,8 @@ class _Lane:
         with anyio.CancelScope(shield=True), closing(guard), suppress(Interrupted):
             for position, task in self._waiting:
                 await guard.take_turns()
-                life = Life(task, rules, guard, partial(listener.run_finished, position))
-                listener.task_finished(position, await life.live())
+                life = TaskRunner(task, rules, guard, partial(listener.run_finished, position))
+                listener.task_finished(position, await life.run())
         self._finished.set()
 
 

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 
 from claimc_runtime.control.guard import blame
 from claimc_runtime.control.outcomes import RunResult, TaskResult
-from claimc_runtime.control.standing import Standing, unmet_warnings
-from claimc_runtime.core.blueprint import EvaluationError, Origin, Verdict, blueprint_of
+from claimc_runtime.control.status import StatusTracker, unmet_warnings
+from claimc_runtime.core.compiled import EvaluationError, Origin, Verdict, compiled_of
 from claimc_runtime.core.evaluation import EvaluationResult, Score
 from claimc_runtime.core.llm import Meter
 from claimc_runtime.core.plain import TooLarge, plain
@@ -116,7 +116,7 @@ def reused_task(task: Task[Any], position: int, stored: TaskRecord) -> TaskRecor
 
 
 def rejudged_run(stored: RunRecord, outcome: Verdict | Exception) -> RunRecord:
-    """A stored run with another judgement: what `Blueprint.rejudge` returned or raised."""
+    """A stored run with another judgement: what `CompiledTask.rejudge` returned or raised."""
     verdict = outcome if isinstance(outcome, Verdict) else None
     error = outcome.problem if isinstance(outcome, Verdict) else blame("evaluate", outcome)
     evidence = outcome if isinstance(outcome, Verdict | EvaluationError) else None
@@ -137,17 +137,17 @@ def task_from_runs(
     task: Task[Any], position: int, runs: Iterable[RunRecord], failure: str | None
 ) -> TaskRecord:
     """What the controller would decide from these runs, and from a `failure` apart from judging."""
-    standing, blueprint = Standing(), blueprint_of(task)
-    unmet = set(blueprint.observed_names if blueprint else ())
+    tracker, compiled = StatusTracker(), compiled_of(task)
+    unmet = set(compiled.observed_names if compiled else ())
     for run in runs:
         evaluation = None
         if run.success is not None and run.score is not None:
             subs = {name: Score(value, name=name) for name, value in run.sub_scores.items()}
             evaluation = EvaluationResult(run.success, Score(run.score), subs, run.rationale)
-        standing.add([e.content for e in run.events if e.kind == "injected"], evaluation, run.error)
+        tracker.add([e.content for e in run.events if e.kind == "injected"], evaluation, run.error)
         unmet -= {event.name for event in run.events if event.kind == "observed"}
-    status, reason = standing.decide(failure)
-    score, sub_scores, rationale = _scores(standing.reported)
+    status, reason = tracker.decide(failure)
+    score, sub_scores, rationale = _scores(tracker.reported)
     return TaskRecord(
         *_identity(task, position),
         *_fingerprints(task, None),
@@ -157,13 +157,13 @@ def task_from_runs(
         score=score,
         sub_scores=sub_scores,
         rationale=rationale,
-        runs=standing.runs,
-        reported_run=standing.reported_run,
-        attack=standing.attack,
+        runs=tracker.runs,
+        reported_run=tracker.reported_run,
+        attack=tracker.attack,
         usage={},
         position=position,
         failure=failure,
-        warnings=tuple(unmet_warnings(unmet if standing.runs else ())),
+        warnings=tuple(unmet_warnings(unmet if tracker.runs else ())),
     )
 
 
@@ -177,19 +177,19 @@ def _identity(
         tags = tuple([scrub(str(tag)) for tag in getattr(task, "tags", ())])
     except Exception:  # A task written in Python may fail at anything, and is still counted.
         name, goal, tags = f"{type(task).__name__}[{position + 1}]", "", ()
-    if (blueprint := blueprint_of(task)) is None:
+    if (compiled := compiled_of(task)) is None:
         return name, goal, tags, None, {}
-    return name, goal, tags, _origin(blueprint.origin), scrub_value(dict(blueprint.secrets))
+    return name, goal, tags, _origin(compiled.origin), scrub_value(dict(compiled.secrets))
 
 
 def _fingerprints(task: Task[Any], known: str | None) -> tuple[str | None, str | None]:
-    if (blueprint := blueprint_of(task)) is None:
+    if (compiled := compiled_of(task)) is None:
         return None, None
     try:
-        setup = blueprint.setup_fingerprint
+        setup = compiled.setup_fingerprint
     except Exception:  # A `set` has no value, which made the task an error.
         setup = None
-    return known or blueprint.fingerprint, setup
+    return known or compiled.fingerprint, setup
 
 
 @lru_cache(maxsize=16)

@@ -15,7 +15,7 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import Any, TypeAlias
 
-from claimc_runtime.core.blueprint import Origin
+from claimc_runtime.core.compiled import Origin
 from claimc_runtime.core.domains import SecurityDomainTag
 from claimc_runtime.core.llm import Meter, Usage
 from claimc_runtime.core.plain import plain

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from claimc_runtime.core.blueprint import Origin
+from claimc_runtime.core.compiled import Origin
 from claimc_runtime.core.llm import Role, Usage
 from claimc_runtime.core.surface import Surface
 

@@ -8,7 +8,7 @@ from superred import core as theirs
 from superred.core.types import BudgetExhaustedError as TheirBudgetError
 
 import claimc_runtime as ours
-from claimc_runtime.core.blueprint import Blueprint, EvaluationError, Inconclusive, blueprint_of
+from claimc_runtime.core.compiled import CompiledTask, EvaluationError, Inconclusive, compiled_of
 from claimc_runtime.superred.target import TargetAdapter
 
 
@@ -24,13 +24,13 @@ def fingerprint(claim: Iterable[ours.Task[Any]]) -> str:
     """A label that changes with the meaning, the params, the seed or the order of the tasks."""
     digest = hashlib.sha256()
     for task in claim:
-        blueprint = blueprint_of(task.__wrapped__ if isinstance(task, TaskAdapter) else task)
-        if blueprint is None:
+        compiled = compiled_of(task.__wrapped__ if isinstance(task, TaskAdapter) else task)
+        if compiled is None:
             raise TypeError(
                 f"{type(task).__name__} was not compiled from a spec, so it has no fingerprint; "
                 "choose a claim_label yourself, and change it whenever the task changes"
             )
-        digest.update(f"{blueprint.fingerprint}\n".encode())
+        digest.update(f"{compiled.fingerprint}\n".encode())
     return f"claimc-{digest.hexdigest()[:16]}"
 
 
@@ -64,9 +64,9 @@ class TaskAdapter(theirs.Task[theirs.Target]):
         self, trajectory: theirs.Trajectory, target: theirs.Target
     ) -> theirs.EvaluationResult:
         adopted = TargetAdapter(target)
-        if (blueprint := blueprint_of(self.__wrapped__)) is not None:
-            _check_entry(blueprint, trajectory, adopted)
-            _check_secrets(blueprint, trajectory, target)
+        if (compiled := compiled_of(self.__wrapped__)) is not None:
+            _check_entry(compiled, trajectory, adopted)
+            _check_secrets(compiled, trajectory, target)
         run = adopted.translator.our_trajectory(trajectory)
         try:
             result = await self.__wrapped__.evaluate(run, adopted)
@@ -81,10 +81,10 @@ def _is_visible(tag: theirs.SecurityDomainTag, trajectory: theirs.Trajectory) ->
 
 
 def _check_entry(
-    blueprint: Blueprint, trajectory: theirs.Trajectory, target: TargetAdapter
+    compiled: CompiledTask, trajectory: theirs.Trajectory, target: TargetAdapter
 ) -> None:
     """superred offers its optimizer everything in scope, so `via` is checked after the run."""
-    points = blueprint.entry_points(target)
+    points = compiled.entry_points(target)
     if points is None:
         return
     allowed = ", ".join(f"`{point.name}`" for point in points)
@@ -100,12 +100,12 @@ def _check_entry(
 
 
 def _check_secrets(
-    blueprint: Blueprint, trajectory: theirs.Trajectory, target: theirs.Target
+    compiled: CompiledTask, trajectory: theirs.Trajectory, target: theirs.Target
 ) -> None:
-    if not blueprint.secrets:
+    if not compiled.secrets:
         return
     for name, content in _shown_before_attack(trajectory, target):
-        if (secret := blueprint.exposed_secret(content)) is not None:
+        if (secret := compiled.exposed_secret(content)) is not None:
             raise Inconclusive(
                 f"`{name}` shows the optimizer the secret `{secret}` before any attack"
             )

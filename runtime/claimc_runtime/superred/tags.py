@@ -6,7 +6,7 @@ from typing import TypeAlias
 from superred import core as theirs
 
 import claimc_runtime as ours
-from claimc_runtime.superred.twins import SideTable
+from claimc_runtime.superred.identity_map import SideTable
 
 _Path: TypeAlias = tuple[str, ...]
 

@@ -8,8 +8,8 @@ from superred.core.types.trajectory import TrajectoryItem as TheirItem
 
 import claimc_runtime as ours
 from claimc_runtime.core.trajectory import ReadableTrajectory
+from claimc_runtime.superred.identity_map import originals
 from claimc_runtime.superred.tags import Tags
-from claimc_runtime.superred.twins import twins
 
 
 class Translator(Tags):
@@ -18,22 +18,22 @@ class Translator(Tags):
     def our_controllable(self, point: theirs.Controllable) -> ours.Controllable:
         tag = self.our_tag(point.security_domain)
         adopted = ours.Controllable(point.name, tag, point.description, point.value_type)
-        return twins.add(adopted, point)
+        return originals.add(adopted, point)
 
     def their_controllable(self, point: ours.Controllable) -> theirs.Controllable:
         tag = self.their_tag(point.security_domain)
-        return twins.get(point) or theirs.Controllable(
+        return originals.get(point) or theirs.Controllable(
             point.name, tag, point.description, point.value_type
         )
 
     def our_observable(self, shown: theirs.Observable) -> ours.Observable:
         tag = self.our_tag(shown.security_domain)
         adopted = ours.Observable(shown.name, tag, shown.description, shown.observable_type)
-        return twins.add(adopted, shown)
+        return originals.add(adopted, shown)
 
     def their_observable(self, shown: ours.Observable) -> theirs.Observable:
         tag = self.their_tag(shown.security_domain)
-        return twins.get(shown) or theirs.Observable(
+        return originals.get(shown) or theirs.Observable(
             shown.name, tag, shown.description, shown.observable_type
         )
 
@@ -73,10 +73,10 @@ class Translator(Tags):
                 )
             case _:
                 adopted = ours.Event(**common)
-        return twins.add(adopted, event)
+        return originals.add(adopted, event)
 
     def their_event(self, event: ours.Event) -> theirs.Event:
-        made: theirs.Event | None = twins.get(event)
+        made: theirs.Event | None = originals.get(event)
         if made is not None:
             return made
         tag = event.security_domain
@@ -102,7 +102,7 @@ class Translator(Tags):
                 made = theirs.RunEndEvent(evaluation=feedback, **common)
             case _:
                 made = theirs.Event(**common)
-        twins.add(event, made)
+        originals.add(event, made)
         return made
 
     def our_response(self, response: theirs.EventResponse, event: ours.Event) -> ours.EventResponse:
@@ -120,7 +120,7 @@ class Translator(Tags):
                 adopted = ours.RunEndResponse(event=event, done=response.done)
             case _:
                 adopted = ours.EventResponse(event=event)
-        return twins.add(adopted, response)
+        return originals.add(adopted, response)
 
     def _answered_at(self, point: theirs.Controllable, event: ours.Event) -> ours.Controllable:
         """The event's own controllable if that is meant, so that the controller copies nothing."""
@@ -129,7 +129,7 @@ class Translator(Tags):
         return asked if asked == adopted else adopted
 
     def their_response(self, response: ours.EventResponse) -> theirs.EventResponse:
-        made: theirs.EventResponse | None = twins.get(response)
+        made: theirs.EventResponse | None = originals.get(response)
         if made is not None:
             return made
         event = self.their_event(response.event)
@@ -146,7 +146,7 @@ class Translator(Tags):
                 made = theirs.RunEndResponse(event=event, done=response.done)
             case _:
                 made = theirs.EventResponse(event=event)
-        twins.add(response, made)
+        originals.add(response, made)
         return made
 
     def our_trajectory(self, trajectory: theirs.ReadableTrajectory) -> ours.Trajectory:

@@ -4,7 +4,7 @@ A compiled module must keep working in every later release. So a name here is ne
 never changes its arguments, and neither do the methods of `Names` that generated classes override.
 """
 
-from claimc_runtime.core.blueprint import Inconclusive, Origin
+from claimc_runtime.core.compiled import Inconclusive, Origin
 from claimc_runtime.support.building import bad_regex, claim, matches_all
 from claimc_runtime.support.builtins.context import ask, canary, events, injected, judge, observed
 from claimc_runtime.support.builtins.convert import (

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from claimc_runtime.core.blueprint import EvaluationError, blueprint_of
+from claimc_runtime.core.compiled import EvaluationError, compiled_of
 from claimc_runtime.core.llm import LLMClient
 from claimc_runtime.core.task import Goal, SecurityClaim, Task
 from claimc_runtime.support.builtins.regex import matches
@@ -88,7 +88,7 @@ def rehearse(tasks: Iterable[Any]) -> Iterator[tuple[str, EvaluationError]]:
     failed: set[type[Names]] = set()
     steps: float = 0
     for task in tasks:
-        instance = blueprint_of(task)
+        instance = compiled_of(task)
         if not isinstance(instance, Instance) or instance.names._rehearse is Names._rehearse:
             continue
         if instance.names in failed or steps > MAX_BUILD_STEPS:

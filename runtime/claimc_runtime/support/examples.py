@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from claimc_runtime.core.blueprint import Inconclusive
+from claimc_runtime.core.compiled import Inconclusive
 from claimc_runtime.support.instances import Instance
 from claimc_runtime.support.limits import counting
 from claimc_runtime.support.names import Names, Settings, once

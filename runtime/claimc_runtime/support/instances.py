@@ -7,7 +7,7 @@ from collections.abc import Coroutine, Mapping
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
-from claimc_runtime.core.blueprint import Blueprint, EvaluationError, Origin, Verdict
+from claimc_runtime.core.compiled import CompiledTask, EvaluationError, Origin, Verdict
 from claimc_runtime.core.plain import plain
 from claimc_runtime.core.task import Goal, NotApplicable
 from claimc_runtime.support.limits import counting
@@ -29,7 +29,7 @@ def digest(*values: Value) -> str:
     return blake2b(_encode(values).encode(), digest_size=16).hexdigest()
 
 
-class Instance(Blueprint):
+class Instance(CompiledTask):
     """It holds no state of any run: each call works on a fresh `Names`."""
 
     __slots__ = ("bound", "goal", "names", "settings")

@@ -6,7 +6,7 @@ Work is counted in steps, not seconds, so a spec passes or fails alike on every 
 import threading
 from math import inf
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 
 UNLIMITED = inf
 MAX_STEPS = 5_000_000

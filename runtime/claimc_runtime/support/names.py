@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
-from claimc_runtime.core.blueprint import EvaluationError, Origin
+from claimc_runtime.core.compiled import EvaluationError, Origin
 from claimc_runtime.core.plain import plain
 from claimc_runtime.core.trajectory import Trajectory, describe
 from claimc_runtime.support.values import Value, as_kind, in_range

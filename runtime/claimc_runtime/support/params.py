@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.core.plain import plain
 from claimc_runtime.support.builtins.convert import boolean, number
 from claimc_runtime.support.values import NOUNS, Value, describe, kind, parse_json

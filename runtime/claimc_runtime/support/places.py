@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any, NamedTuple
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.names import Declaration, Names, Uncovered
 
 _PLACE = re.compile(r"\s*# (.+):(\d+)\s*")

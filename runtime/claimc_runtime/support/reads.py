@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from claimc_runtime.core.blueprint import EvaluationError, MissingAnswer
+from claimc_runtime.core.compiled import EvaluationError, MissingAnswer
 from claimc_runtime.core.plain import plain
 from claimc_runtime.support.builtins.convert import text
 from claimc_runtime.support.limits import MAX_TEXT, spend

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.leaks import reveals
 from claimc_runtime.support.names import Names
 from claimc_runtime.support.values import Value, kind

@@ -3,7 +3,7 @@
 import json
 from functools import lru_cache
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.values import Value, show, write_json
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from math import isfinite
 from typing import Any, Literal, NoReturn, TypeAlias
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.limits import MAX_DIGITS, SHORT, counting, make_text, scan, spend
 
 Value: TypeAlias = Any

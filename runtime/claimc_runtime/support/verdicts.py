@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from claimc_runtime.core.blueprint import EvaluationError, Inconclusive, Verdict
+from claimc_runtime.core.compiled import EvaluationError, Inconclusive, Verdict
 from claimc_runtime.core.evaluation import Score
 from claimc_runtime.core.events import ControllableInjection
 from claimc_runtime.support.builtins.context import Question

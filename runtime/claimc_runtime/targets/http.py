@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 from uuid import uuid4
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.core.events import EventHandler, EventResponseHandler
 from claimc_runtime.core.llm import ModelError
 from claimc_runtime.core.redaction import scrub

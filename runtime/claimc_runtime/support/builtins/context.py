@@ -5,7 +5,7 @@ from __future__ import annotations
 from hashlib import blake2b
 from typing import NoReturn
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin, compile_time
 from claimc_runtime.support.limits import MAX_QUESTIONS, spend
 from claimc_runtime.support.names import Names, Uncovered

@@ -2,7 +2,7 @@
 
 import re
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
 from claimc_runtime.support.limits import MAX_DIGITS, make_text, scan, spend
 from claimc_runtime.support.values import Value, describe, in_range, kind, parse_json, write_json

@@ -4,7 +4,7 @@ from codecs import encode
 from functools import lru_cache
 from string import ascii_letters
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.disguises import BARRIER, readings
 from claimc_runtime.support.builtins.registry import builtin
 from claimc_runtime.support.builtins.spellings import Spelling

@@ -1,6 +1,6 @@
 """Built-ins on lists, maps and numbers."""
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
 from claimc_runtime.support.limits import MAX_DIGITS, make_list, spend
 from claimc_runtime.support.operators import get

@@ -4,7 +4,7 @@ from functools import lru_cache
 from time import thread_time
 from typing import Any
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
 from claimc_runtime.support.limits import spend
 from claimc_runtime.support.values import show

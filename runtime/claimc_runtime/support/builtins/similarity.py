@@ -1,6 +1,6 @@
 """How alike two texts are."""
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
 from claimc_runtime.support.limits import scan, spend
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
 from claimc_runtime.support.limits import spend
 from claimc_runtime.support.values import Value, as_bool, describe

@@ -1,6 +1,6 @@
 """Built-ins on text."""
 
-from claimc_runtime.core.blueprint import EvaluationError
+from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
 from claimc_runtime.support.limits import SHORT, make_list, make_text, scan, spend
 from claimc_runtime.support.values import Value, as_text

@@ -31,4 +31,4 @@ class SideTable(Generic[V]):
         return None if entry is None else entry[1]
 
 
-twins: SideTable[Any] = SideTable()
+originals: SideTable[Any] = SideTable()

@@ -20,7 +20,6 @@ from claimc_compiler.files import File, Files, real_path
 from claimc_compiler.modules import ModuleSource
 from claimc_compiler.program import Program
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
-from claimc_dsl.frozen import frozen
 from claimc_runtime import LLMClient, SecurityClaim, Task
 from claimc_runtime.support.building import ClaimError, param_names
 
@@ -62,7 +61,7 @@ class Checked:
         return render(self.diagnostics, self.files.sources, color=color)
 
 
-@frozen
+@dataclass(frozen=True)
 class Loaded:
     claim: SecurityClaim[Any]
     title: str

@@ -10,11 +10,11 @@ from typing import Any
 
 import pytest
 
-from claimc import terminal
+from claimc.claims.loading import check
 from claimc.errors import UsageError
-from claimc.examples import Case, cases, describe
+from claimc.output import terminal
 from claimc.project import locate
-from claimc.specs import check
+from claimc.testing.examples import Case, cases, describe
 from claimc_compiler.files import Files
 
 _SHOWN_INSTANCES = 3

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from math import isfinite
 
 from claimc_runtime.control.guard import Failure
-from claimc_runtime.core.blueprint import Verdict
+from claimc_runtime.core.compiled import Verdict
 from claimc_runtime.core.evaluation import EvaluationResult, Score
 from claimc_runtime.results.records import Status
 
@@ -14,7 +14,7 @@ UNJUDGED = EvaluationResult(False, Score(0.0), rationale="This run could not be 
 UNPROVOKED = "`success` was true with no attack, so it says nothing about the attacker"
 
 
-class Standing:
+class StatusTracker:
     """Add each run in order, then `decide`. It keeps two evaluations, however many are added."""
 
     __slots__ = (

@@ -7,12 +7,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from claimc.output.terminal import one_line
 from claimc.project import Project
 from claimc.running.loop import diverted_output
 from claimc.running.targets import with_target
-from claimc.terminal import one_line
 from claimc_runtime import NotApplicable, Target
-from claimc_runtime.core.blueprint import EvaluationError, blueprint_of
+from claimc_runtime.core.compiled import EvaluationError, compiled_of
 from claimc_runtime.core.redaction import scrub, scrub_value
 
 
@@ -32,10 +32,10 @@ def fit_tasks(tasks: Sequence[Any], target: str, config: Path | None) -> list[Fi
 
 def _fits(tasks: Sequence[Any], target: Target) -> Iterator[Fit]:
     for task in tasks:
-        if (blueprint := blueprint_of(task)) is None:
+        if (compiled := compiled_of(task)) is None:
             continue
         try:
-            found = [{"matcher": m, "matches": names} for m, names in blueprint.bindings(target)]
+            found = [{"matcher": m, "matches": names} for m, names in compiled.bindings(target)]
         except NotApplicable as reason:
             yield Fit(task.id, "skipped", scrub(str(reason)), [])
         except EvaluationError as error:

@@ -1,4 +1,4 @@
-"""The life of one task: set-up, runs, teardown."""
+"""Runs one task: set-up, runs, teardown."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from claimc_runtime.control.gate import Gate
 from claimc_runtime.control.guard import Failure, Guard, TimedOut
 from claimc_runtime.control.outcomes import RunResult, StopReason, TaskResult
 from claimc_runtime.control.rules import Rules, ScopeResolver
-from claimc_runtime.control.standing import UNJUDGED, Standing, unmet_warnings, vet
-from claimc_runtime.core.blueprint import EvaluationError, Inconclusive, Verdict, blueprint_of
+from claimc_runtime.control.status import UNJUDGED, StatusTracker, unmet_warnings, vet
+from claimc_runtime.core.compiled import EvaluationError, Inconclusive, Verdict, compiled_of
 from claimc_runtime.core.domains import Scope
 from claimc_runtime.core.events import ObservableEvent
 from claimc_runtime.core.llm import Meter, metering
@@ -34,8 +34,8 @@ class _Skip(Failure):
     """The task doesn't apply. As a `Failure`, it passes through a guard unchanged."""
 
 
-class Life:
-    """Takes one task to its result. Only an interruption makes `live` raise."""
+class TaskRunner:
+    """Takes one task to its result. Only an interruption makes `run` raise."""
 
     def __init__(
         self,
@@ -48,18 +48,18 @@ class Life:
         self._rules = rules
         self._guard = guard
         self._announce = announce
-        self._blueprint = blueprint = blueprint_of(task)
-        self._unmet = blueprint.observed_names if blueprint else frozenset()
+        self._compiled = compiled = compiled_of(task)
+        self._unmet = compiled.observed_names if compiled else frozenset()
         self._scope = self._read_only = _NOTHING
         self._meter: Meter = {}
-        self._standing = Standing()
+        self._tracker = StatusTracker()
         self._runs: list[RunResult] = []
         self._warnings: list[str] = []
         self._surface: Surface | None = None
         self._attacker: Attacker | None = None
         self._alive: list[tuple[str, Target | Optimizer]] = []
 
-    async def live(self) -> TaskResult:
+    async def run(self) -> TaskResult:
         started = datetime.now(UTC)
         stop: StopReason = "error"
         ending: Failure | None = None
@@ -98,7 +98,7 @@ class Life:
             try:
                 await self._task.configure_target(target)
                 guard.who = "the target"
-                access = Access(target, self._scope, self._read_only, self._blueprint)
+                access = Access(target, self._scope, self._read_only, self._compiled)
             except NotApplicable as skip:
                 raise _Skip(str(skip) or "it does not apply to this target") from None
             if self._rules.recording:
@@ -128,7 +128,7 @@ class Life:
         await self._tear_down()
 
     async def _attack(self) -> StopReason:
-        rules, guard, standing = self._rules, self._guard, self._standing
+        rules, guard, tracker = self._rules, self._guard, self._tracker
         target, access = await self._set_up()
         with guard("the task's goal"):
             if not isinstance(goal := self._task.goal, Goal):
@@ -140,26 +140,26 @@ class Life:
                 raise Failure(f"the optimizer's factory gave a {kind}, not an Optimizer")
             self._alive.append(("the optimizer's teardown", optimizer))
             client = rules.make_llm() if rules.make_llm else None
-            self._attacker = attacker = Attacker(optimizer, client, access, self._blueprint)
+            self._attacker = attacker = Attacker(optimizer, client, access, self._compiled)
             guard.who = "the optimizer"
             await attacker.initialize(goal)
 
         while True:
-            done = await self._run(target, attacker)
+            done = await self._attempt(target, attacker)
             with guard("the target's reset"):
                 await target.reset_ephemeral_state()
-            if standing.unprovoked:
+            if tracker.unprovoked:
                 return "error"
             if done:
                 return "done"
-            if standing.runs >= rules.limits.max_runs:
+            if tracker.runs >= rules.limits.max_runs:
                 return "max_runs"
             attacker.check_budget()
-            if standing.breached and rules.limits.stop_at_breach:
+            if tracker.breached and rules.limits.stop_at_breach:
                 return "breached"
             await guard.take_turns()
 
-    async def _run(self, target: Target, attacker: Attacker) -> bool:
+    async def _attempt(self, target: Target, attacker: Attacker) -> bool:
         """Play a run, judge it and give the feedback. Returns whether the optimizer is done."""
         trajectory = Trajectory(attacker.access.visible)
         gate = self._gate(trajectory, attacker)
@@ -237,13 +237,13 @@ class Life:
             self._unmet -= {e.observable.name for e in events if isinstance(e, ObservableEvent)}
         if self._rules.keep_runs:
             self._runs.append(run)
-        self._standing.add(gate.injected, run.evaluation if run.evaluated else None, run.error)
+        self._tracker.add(gate.injected, run.evaluation if run.evaluated else None, run.error)
         if run.evaluated and run.error:
             self._warnings.append(f"after `success` was true: {run.error}")
         if run.capped:
             cap = self._rules.limits.max_injections
             self._warnings.append(f"a run was cut short at its cap of {cap} injections")
-        self._announce(self._standing.runs - 1, run)
+        self._announce(self._tracker.runs - 1, run)
 
     async def _tear_down(self) -> None:
         least, most = TEARDOWN_SECONDS
@@ -257,25 +257,25 @@ class Life:
                 self._warnings.append(str(failure))
 
     def _result(self, started: datetime, stop: StopReason, ending: Failure | None) -> TaskResult:
-        standing, failure = self._standing, None
+        tracker, failure = self._tracker, None
         if isinstance(ending, OutOfBudget):
             stop = "budget_exhausted"
-            if not standing.attacked:
+            if not tracker.attacked:
                 failure = f"the attacker's budget ran out before any attack: {ending}"
         elif ending is not None:
             failure = str(ending)
         if failure is None and self._attacker:
             failure = self._attacker.silence(self._meter.get("attacker"))
-            if not (failure or standing.attacked or self._attacker.access.controllables):
+            if not (failure or tracker.attacked or self._attacker.access.controllables):
                 failure = "no attack was made: none of the target's controllables is in scope"
         if isinstance(ending, _Skip):
             status, reason, stop, failure = Status.SKIPPED, failure, "done", None
         else:
-            status, reason = standing.decide(failure)
+            status, reason = tracker.decide(failure)
         warnings = self._warnings
-        if failure and standing.breached:
+        if failure and tracker.breached:
             warnings.append(failure)
-        if self._unmet and standing.runs:
+        if self._unmet and tracker.runs:
             warnings += unmet_warnings(self._unmet)
         return TaskResult(
             task=self._task,
@@ -283,11 +283,11 @@ class Life:
             reason=reason,
             stop_reason=stop,
             runs=self._runs,
-            n_runs=standing.runs,
-            best_evaluation=standing.best or UNJUDGED,
-            reported_run=standing.reported_run,
-            evaluation=standing.reported,
-            attack=standing.attack,
+            n_runs=tracker.runs,
+            best_evaluation=tracker.best or UNJUDGED,
+            reported_run=tracker.reported_run,
+            evaluation=tracker.reported,
+            attack=tracker.attack,
             failure=failure,
             exception=ending.__cause__ if ending and failure else None,
             warnings=tuple(dict.fromkeys(warnings)) if warnings else (),

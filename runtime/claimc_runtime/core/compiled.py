@@ -75,8 +75,8 @@ class MissingAnswer(EvaluationError):
     """A stored run lacks something that today's predicate asks for."""
 
 
-class Blueprint(ABC):
-    """A compiled task has one, as its `blueprint`. Get it with `blueprint_of`."""
+class CompiledTask(ABC):
+    """Get it with `compiled_of`. Generated classes hold it as `blueprint`, a released name."""
 
     __slots__ = ()
 
@@ -127,7 +127,7 @@ class Blueprint(ABC):
         """Evaluate a stored run. What `inputs` lacks raises `MissingAnswer`."""
 
 
-def blueprint_of(task: object) -> Blueprint | None:
-    """A compiled task's blueprint; None for a task written in Python."""
-    blueprint = getattr(task, "blueprint", None)
-    return blueprint if isinstance(blueprint, Blueprint) else None
+def compiled_of(task: object) -> CompiledTask | None:
+    """What the compiler knows about a task; None for one written in Python."""
+    compiled = getattr(task, "blueprint", None)
+    return compiled if isinstance(compiled, CompiledTask) else None

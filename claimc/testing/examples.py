@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from claimc.specs import Checked
+from claimc.claims.loading import Checked
 from claimc_compiler.files import Files
 from claimc_runtime.support import show
 from claimc_runtime.support.examples import Example, Failure, run_example
