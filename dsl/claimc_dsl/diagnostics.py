@@ -64,10 +64,16 @@ class DiagnosticError(Exception):
         )
 
 
-def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """A help line that names the closest known word, if one is close."""
+def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known word that is spelled most like `word`, if one is close."""
     from difflib import get_close_matches
 
     by_folded = {name.casefold(): name for name in known if name != word}
     close = get_close_matches(word[:100].casefold(), by_folded, n=1, cutoff=cutoff)
-    return f"did you mean `{by_folded[close[0]]}`?" if close else None
+    return by_folded[close[0]] if close else None
+
+
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """A help line that names the closest known word, if one is close."""
+    name = closest(word, known, cutoff)
+    return None if name is None else f"did you mean `{name}`?"
