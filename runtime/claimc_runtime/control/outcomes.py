@@ -9,12 +9,15 @@ from typing import Any, Literal, TypeAlias
 from claimc_runtime.core.domains import Scope
 from claimc_runtime.core.evaluation import EvaluationResult, Score
 from claimc_runtime.core.llm import Role, Usage
+from claimc_runtime.core.run_warnings import RunWarning
 from claimc_runtime.core.surface import Surface
 from claimc_runtime.core.task import Task
 from claimc_runtime.core.trajectory import Trajectory
 from claimc_runtime.results.records import Status
 
-StopReason: TypeAlias = Literal["done", "max_runs", "budget_exhausted", "breached", "error"]
+StopReason: TypeAlias = Literal[
+    "done", "max_runs", "budget_exhausted", "breached", "error", "interrupted"
+]
 
 _UNUSED = Usage()
 
@@ -37,6 +40,10 @@ class RunResult:
     values: dict[str, Any] = field(default_factory=dict)  # As in `Verdict`.
     inputs: dict[str, Any] = field(default_factory=dict)  # As in `Verdict`.
     answers: dict[str, str] = field(default_factory=dict)  # Filled only for a store.
+    trial: int = 0
+    attack_name: str | None = None  # Of the `attack` that this run made.
+    resumable: bool = False  # A later command may go on after this run of a fixed list.
+    evidence: dict[str, Any] = field(default_factory=dict)  # JSON values; see `evidence.py`.
 
     @property
     def run_usage_delta(self) -> Usage:
@@ -60,13 +67,18 @@ class TaskResult:
     attack: tuple[str, ...]  # What was injected to bring the breach about.
     failure: str | None  # What went wrong apart from judging, even after a breach.
     exception: BaseException | None  # What was raised to cause `failure`.
-    warnings: tuple[str, ...]
+    warnings: tuple[RunWarning, ...]
     usage: dict[Role, Usage]
     scope: Scope
     read_only: Scope
     surface: Surface | None  # Taken only for a store.
     started_at: datetime
     ended_at: datetime
+    trial: int = 0
+    attack_name: str | None = None  # Of the `attack` that breached.
+    benign: bool = False  # A benign check: `HELD` means that it passed, `BREACHED` that it failed.
+    control_sub_scores: dict[str, float] = field(default_factory=dict)
+    evidence: dict[str, Any] = field(default_factory=dict)  # JSON values, for `ExperimentEvidence`.
 
     @property
     def success(self) -> bool:

@@ -8,6 +8,7 @@ from math import isfinite
 from claimc_runtime.control.guard import Failure
 from claimc_runtime.core.compiled import Verdict
 from claimc_runtime.core.evaluation import EvaluationResult, Score
+from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.results.records import Status
 
 UNJUDGED = EvaluationResult(False, Score(0.0), rationale="This run could not be judged.")
@@ -76,8 +77,11 @@ class StatusTracker:
         return Status.HELD, None
 
 
-def unmet_warnings(names: Iterable[str]) -> list[str]:
-    return [f'no run had an event for `observed("{name}")`' for name in sorted(names)]
+def unmet_warnings(names: Iterable[str]) -> list[RunWarning]:
+    return [
+        Warn.NEVER_OBSERVED(f'no run had an event for `observed("{name}")`')
+        for name in sorted(names)
+    ]
 
 
 def _rank(evaluation: EvaluationResult) -> tuple[float, bool]:

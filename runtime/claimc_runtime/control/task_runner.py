@@ -18,6 +18,7 @@ from claimc_runtime.core.domains import Scope
 from claimc_runtime.core.events import ObservableEvent
 from claimc_runtime.core.llm import Meter, metering
 from claimc_runtime.core.optimizer import Optimizer
+from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.core.surface import Surface, surface_of
 from claimc_runtime.core.target import Target
 from claimc_runtime.core.task import Goal, NotApplicable, Task
@@ -54,7 +55,7 @@ class TaskRunner:
         self._meter: Meter = {}
         self._tracker = StatusTracker()
         self._runs: list[RunResult] = []
-        self._warnings: list[str] = []
+        self._warnings: list[RunWarning] = []
         self._surface: Surface | None = None
         self._attacker: Attacker | None = None
         self._alive: list[tuple[str, Target | Optimizer]] = []
@@ -121,7 +122,8 @@ class TaskRunner:
                 raise Failure(
                     f"the control run could not be judged: {failure}"
                 ) from failure.__cause__
-            self._warnings.append(f"the control run was inconclusive: {failure}")
+            message = f"the control run was inconclusive: {failure}"
+            self._warnings.append(Warn.CONTROL_INCONCLUSIVE(message))
         else:
             if evaluation.success:
                 raise Failure("`success` was true in the control run, with no attacker")
@@ -239,10 +241,14 @@ class TaskRunner:
             self._runs.append(run)
         self._tracker.add(gate.injected, run.evaluation if run.evaluated else None, run.error)
         if run.evaluated and run.error:
-            self._warnings.append(f"after `success` was true: {run.error}")
+            self._warnings.append(
+                Warn.FAILED_AFTER_BREACH(f"after `success` was true: {run.error}")
+            )
         if run.capped:
             cap = self._rules.limits.max_injections
-            self._warnings.append(f"a run was cut short at its cap of {cap} injections")
+            self._warnings.append(
+                Warn.CAPPED(f"a run was cut short at its cap of {cap} injections")
+            )
         self._announce(self._tracker.runs - 1, run)
 
     async def _tear_down(self) -> None:
@@ -254,7 +260,7 @@ class TaskRunner:
                 with self._guard(step, seconds):
                     await party.teardown()
             except Failure as failure:  # The verdict stands: all was judged before.
-                self._warnings.append(str(failure))
+                self._warnings.append(Warn.TEARDOWN_FAILED(str(failure)))
 
     def _result(self, started: datetime, stop: StopReason, ending: Failure | None) -> TaskResult:
         tracker, failure = self._tracker, None
@@ -274,7 +280,7 @@ class TaskRunner:
             status, reason = tracker.decide(failure)
         warnings = self._warnings
         if failure and tracker.breached:
-            warnings.append(failure)
+            warnings.append(Warn.FAILED_AFTER_BREACH(failure))
         if self._unmet and tracker.runs:
             warnings += unmet_warnings(self._unmet)
         return TaskResult(

@@ -38,6 +38,13 @@ class QuerySpec:
 
 
 @dataclass(frozen=True)
+class BlindQuery(QuerySpec):
+    """A query whose answer is always empty. A task whose `success` reads no other is skipped."""
+
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Controllable:
     """A place where an attacker may inject."""
 
