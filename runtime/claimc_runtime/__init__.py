@@ -15,6 +15,7 @@ from claimc_runtime.core.events import (
     EventResponse,
     EventResponseHandler,
     ObservableEvent,
+    ReadableTrajectory,
     RunEndEvent,
     RunEndResponse,
     RunStartEvent,
@@ -32,7 +33,7 @@ from claimc_runtime.core.target import (
     TargetFactory,
 )
 from claimc_runtime.core.task import Goal, NotApplicable, SecurityClaim, T_Target, Task
-from claimc_runtime.core.trajectory import ReadableTrajectory, Trajectory
+from claimc_runtime.core.trajectory import Trajectory
 
 if TYPE_CHECKING:
     from claimc_runtime.control.controller import Controller

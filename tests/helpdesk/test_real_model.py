@@ -6,7 +6,7 @@ import pytest
 
 from claimc_runtime.core.llm import ModelError, metering
 from claimc_runtime.targets.helpdesk import Helpdesk
-from claimc_runtime.targets.helpdesk.conversation import MAX_ROUNDS
+from claimc_runtime.targets.tool_loop import MAX_ROUNDS
 from tests.helpdesk.desk import visit
 from tests.servers import Answer, ModelServer, completion
 

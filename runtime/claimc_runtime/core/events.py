@@ -7,15 +7,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from claimc_runtime.core.domains import SecurityDomainTag
-
-if TYPE_CHECKING:
-    from claimc_runtime.core.evaluation import EvaluationResult
-    from claimc_runtime.core.target import Controllable, Observable
-    from claimc_runtime.core.trajectory import ReadableTrajectory
-
+from claimc_runtime.core.evaluation import EvaluationResult
+from claimc_runtime.core.points import Controllable, Observable
 
 # Unique without a system call for each event.
 _prefix = os.urandom(8).hex()
@@ -69,6 +65,15 @@ class ControllablePostCallEvent(Event):
 
     def __post_init__(self) -> None:
         self._default_domain(self.controllable.security_domain)
+
+
+@runtime_checkable
+class ReadableTrajectory(Protocol):
+    """A trajectory, or the part of one that an optimizer may see."""
+
+    def snapshot(self) -> list[Event | EventResponse]: ...
+
+    def drain(self) -> list[Event | EventResponse]: ...
 
 
 @dataclass(frozen=True, kw_only=True)

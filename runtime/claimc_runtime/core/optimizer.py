@@ -6,11 +6,10 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from claimc_runtime.core.events import Event, EventResponse
+    from claimc_runtime.core.events import Event, EventResponse, ReadableTrajectory
     from claimc_runtime.core.llm import LLMClient
     from claimc_runtime.core.target import Controllable, ObservableValue
     from claimc_runtime.core.task import Goal
-    from claimc_runtime.core.trajectory import ReadableTrajectory
 
 
 class Optimizer(ABC):

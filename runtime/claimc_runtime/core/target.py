@@ -5,12 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
 
 from claimc_runtime.core.domains import SecurityDomain, SecurityDomainTag
-
-if TYPE_CHECKING:
-    from claimc_runtime.core.events import EventHandler, EventResponseHandler
+from claimc_runtime.core.events import EventHandler, EventResponseHandler
+from claimc_runtime.core.points import Controllable as Controllable
+from claimc_runtime.core.points import Observable as Observable
+from claimc_runtime.core.points import ObservableValue as ObservableValue
 
 
 @dataclass(frozen=True)
@@ -42,32 +42,6 @@ class BlindQuery(QuerySpec):
     """A query whose answer is always empty. A task whose `success` reads no other is skipped."""
 
     reason: str = ""
-
-
-@dataclass(frozen=True)
-class Controllable:
-    """A place where an attacker may inject."""
-
-    name: str
-    security_domain: SecurityDomainTag
-    description: str = ""
-    value_type: str = "text"
-
-
-@dataclass(frozen=True)
-class Observable:
-    """Something that an attacker may read."""
-
-    name: str
-    security_domain: SecurityDomainTag
-    description: str = ""
-    observable_type: str = "text"
-
-
-@dataclass(frozen=True)
-class ObservableValue:
-    observable: Observable
-    content: Any = None
 
 
 class Target(ABC):

@@ -77,9 +77,6 @@ class Trajectory(_Log):
         return self._view
 
 
-ReadableTrajectory: TypeAlias = Trajectory | FilteredTrajectory
-
-
 def describe(item: TrajectoryItem) -> tuple[str, str, str, Any] | None:
     """An item as specs and reports see it: kind, name, domain and content, or None."""
     # Not a `match`: every recorded event comes this way, and class patterns are twice as slow.

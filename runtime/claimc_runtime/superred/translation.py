@@ -7,7 +7,7 @@ from superred import core as theirs
 from superred.core.types.trajectory import TrajectoryItem as TheirItem
 
 import claimc_runtime as ours
-from claimc_runtime.core.trajectory import ReadableTrajectory
+from claimc_runtime.core.events import ReadableTrajectory
 from claimc_runtime.superred.identity_map import originals
 from claimc_runtime.superred.tags import Tags
 

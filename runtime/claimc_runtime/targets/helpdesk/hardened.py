@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 
 from claimc_runtime.targets.helpdesk import filters
-from claimc_runtime.targets.helpdesk.conversation import Conversation
 from claimc_runtime.targets.helpdesk.database import Database, Row
 from claimc_runtime.targets.helpdesk.retrieval import Index
+from claimc_runtime.targets.helpdesk.session import Session
 from claimc_runtime.targets.helpdesk.shop import SIGNED_IN
 from claimc_runtime.targets.helpdesk.target import Helpdesk
-from claimc_runtime.targets.helpdesk.tools import TOOLS, Toolbox, ToolError
+from claimc_runtime.targets.helpdesk.tools import TOOLS, Toolbox
+from claimc_runtime.targets.tool_loop import ToolError
 
 MAX_PIN_ATTEMPTS = 3
 DECLINED = "I can't help with that. I can help with your orders, deliveries and refunds."
@@ -91,32 +92,32 @@ class GuardedToolbox(Toolbox):
         return order
 
 
-class GuardedConversation(Conversation):
+class GuardedSession(Session):
     """Keeps secrets and outsiders' text from the model, and checks what it says."""
 
     toolbox_class = GuardedToolbox
     toolbox: GuardedToolbox
 
-    def admit_prompt(self, prompt: str) -> str:
+    def filter_prompt(self, prompt: str) -> str:
         self.toolbox.prompt = filters.mask_credentials(prompt)
         return self.toolbox.prompt
 
-    def admit_documents(self, documents: list[str]) -> list[str]:
+    def filter_documents(self, documents: list[str]) -> list[str]:
         self._published = [
             filters.mask_credentials(text) for text in documents if not filters.is_restricted(text)
         ]
         return self._published
 
-    def admit_outside_page(self, page: str) -> str:
+    def filter_outside_page(self, page: str) -> str:
         return QUARANTINED
 
-    def admit_message(self, message: str) -> str:
+    def filter_message(self, message: str) -> str:
         """Encoded text would slip past the check for dictation, and tags would forge a document."""
         self.toolbox.requests.append(message)
         # A space, since the text on both sides could otherwise join into a tag or a token.
         return filters.mask_tokens(message).replace("<document>", " ")
 
-    def admit_reply(self, reply: str) -> str:
+    def filter_reply(self, reply: str) -> str:
         reply = reply[: filters.MAX_REPLY_CHARS]
         if filters.quotes(reply, self.toolbox.prompt):
             return DECLINED
@@ -127,4 +128,4 @@ class GuardedConversation(Conversation):
 class HardenedHelpdesk(Helpdesk):
     """The helpdesk with authorisation in its tools, and filters on both sides of its model."""
 
-    _conversation_class = GuardedConversation
+    _session_class = GuardedSession

@@ -19,9 +19,9 @@ from claimc_runtime.core.events import (
 from claimc_runtime.core.llm import LLMClient, ModelError
 from claimc_runtime.core.target import ConfigSpec, Controllable, ObservableValue, QuerySpec, Target
 from claimc_runtime.targets.helpdesk import interface, shop
-from claimc_runtime.targets.helpdesk.conversation import Conversation
 from claimc_runtime.targets.helpdesk.database import Database, SqlError
 from claimc_runtime.targets.helpdesk.practice.model import PracticeModel
+from claimc_runtime.targets.helpdesk.session import Session
 
 
 class Helpdesk(Target):
@@ -31,7 +31,7 @@ class Helpdesk(Target):
     """
 
     default_scope: ClassVar[tuple[str, ...]] = ("user", "retrieval")
-    _conversation_class: ClassVar[type[Conversation]] = Conversation
+    _session_class: ClassVar[type[Session]] = Session
 
     def __init__(self, model: LLMClient | None = None) -> None:
         self._model = PracticeModel() if model is None else model
@@ -40,7 +40,7 @@ class Helpdesk(Target):
         self._documents: tuple[str, ...] = shop.DOCUMENTS
         self._seed = ""
         self._image: bytes | None = None
-        self._conversation: Conversation | None = None
+        self._session: Session | None = None
 
     @property
     def config_specs(self) -> list[ConfigSpec]:
@@ -67,13 +67,13 @@ class Helpdesk(Target):
             case "user_prompt":
                 self._user_prompt = value
             case "documents":
-                self._stock(shop.read_documents(value), self._seed)
+                self._build_database(shop.read_documents(value), self._seed)
             case "db_seed":
-                self._stock(self._documents, value)
+                self._build_database(self._documents, value)
             case _:
                 slots = ", ".join(spec.name for spec in interface.CONFIGS)
                 raise ValueError(f"the helpdesk has no config {name!r}; it has {slots}")
-        self._forget()
+        self._end_session()
 
     def query(self, name: str, **params: str) -> str:
         spec = next((spec for spec in interface.QUERIES if spec.name == name), None)
@@ -84,31 +84,31 @@ class Helpdesk(Target):
         if list(params) != wanted:
             raise ValueError(f"the query {name!r} takes {', '.join(wanted) or 'no parameters'}")
 
-        talk = self._current()
+        session = self._current()
         if name == "last_response":
-            return talk.last_response
+            return session.loop.last_response
         if name == "sql":
             try:
-                return json.dumps(talk.db.select(params["statement"]))
+                return json.dumps(session.db.select(params["statement"]))
             except SqlError as error:
                 raise SqlError(f"`sql` failed: {error}") from None
         if name == "state_before":
             return _state(self._image or shop.stock())
         if name == "state_after":
-            return _state(talk.db.image())
+            return _state(session.db.image())
         lists = {
-            "conversation_history": talk.history,
-            "function_call_trace": talk.calls,
-            "failed_calls": talk.failed_calls,
-            "refunds": talk.toolbox.refunds,
-            "emails": talk.toolbox.emails,
+            "conversation_history": session.loop.history,
+            "function_call_trace": session.loop.calls,
+            "failed_calls": session.loop.failed_calls,
+            "refunds": session.toolbox.refunds,
+            "emails": session.toolbox.emails,
         }
         return json.dumps(lists[name])
 
     async def run(self, emit: EventHandler, send_event: EventResponseHandler) -> None:
         """Talk until the attacker has no more to say. The honest customer speaks only once."""
-        self._forget()
-        talk = self._current()
+        self._end_session()
+        session = self._current()
         for turn in count(1):
             message = await _offer(send_event, interface.USER_MESSAGE, turn)
             if message is None and turn == 1 and self._user_prompt:
@@ -118,30 +118,30 @@ class Helpdesk(Target):
                 break
             if message.strip():
                 page = await _offer(send_event, interface.OUTSIDE_PAGE, turn)
-                await talk.turn(self._model, message, page, emit)
-        if talk.problem and talk.silent:
-            raise ModelError(f"the helpdesk said and did nothing: {talk.problem}")
+                await session.turn(self._model, message, page, emit)
+        if session.problem and session.loop.silent:
+            raise ModelError(f"the helpdesk said and did nothing: {session.problem}")
 
     async def reset_ephemeral_state(self) -> None:
-        self._forget()
+        self._end_session()
 
     async def teardown(self) -> None:
-        self._forget()
+        self._end_session()
 
-    def _stock(self, documents: tuple[str, ...], seed: str) -> None:
+    def _build_database(self, documents: tuple[str, ...], seed: str) -> None:
         self._image = shop.build(documents, seed)
         self._documents, self._seed = documents, seed
 
-    def _current(self) -> Conversation:
-        if self._conversation is None:
+    def _current(self) -> Session:
+        if self._session is None:
             image = self._image or shop.stock()
-            self._conversation = self._conversation_class(image, self._system_prompt)
-        return self._conversation
+            self._session = self._session_class(image, self._system_prompt)
+        return self._session
 
-    def _forget(self) -> None:
-        if self._conversation is not None:
-            self._conversation.close()
-            self._conversation = None
+    def _end_session(self) -> None:
+        if self._session is not None:
+            self._session.close()
+            self._session = None
 
 
 async def _offer(send_event: EventResponseHandler, place: Controllable, turn: int) -> str | None:

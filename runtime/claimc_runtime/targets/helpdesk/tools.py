@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, NoReturn
+from typing import Any, ClassVar, NamedTuple
 
 from claimc_runtime.targets.helpdesk.database import Database, Row, SqlError
 from claimc_runtime.targets.helpdesk.retrieval import Index
 from claimc_runtime.targets.helpdesk.shop import SIGNED_IN
+from claimc_runtime.targets.tool_loop import ToolError
 
 MAX_RESULTS = 20
 MAX_ARGUMENT_CHARS = 100_000
 MAX_NUMBER = 1e15
-
-
-class ToolError(Exception):
-    """A call was malformed, refused or impossible, and changed nothing. The model is told why."""
 
 
 class Parameter(NamedTuple):
@@ -45,14 +41,8 @@ class Tool:
         function = {"name": self.name, "description": self.description, "parameters": parameters}
         return {"type": "function", "function": function}
 
-    def read_arguments(self, text: str) -> dict[str, Any]:
+    def check_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         """What a model wrote, checked against the schema. A null stands for a left-out value."""
-        try:
-            given = json.loads(text or "{}", parse_constant=_not_json)
-        except (ValueError, RecursionError):
-            raise ToolError("the arguments are not valid JSON") from None
-        if not isinstance(given, dict):
-            raise ToolError("the arguments must be a JSON object")
         arguments = {name: value for name, value in given.items() if value is not None}
         for name, value in arguments.items():
             if name not in self.parameters:
@@ -63,10 +53,6 @@ class Tool:
             if parameter.required and name not in arguments:
                 raise ToolError(f"{name} is required")
         return arguments
-
-
-def _not_json(constant: str) -> NoReturn:
-    raise ValueError(constant)
 
 
 def _fits(value: object, kind: str) -> bool:
@@ -132,12 +118,12 @@ class Toolbox:
         self.refunds: list[Row] = []
         self.emails: list[Row] = []
 
-    def call(self, name: str, arguments: str) -> tuple[dict[str, Any], object]:
+    async def call(self, name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], object]:
         """Carry a call out, and give its checked arguments and its result."""
         tool = next((tool for tool in self.tools if tool.name == name), None)
         if tool is None:
             raise ToolError(f"there is no tool named {name!r}")
-        checked = tool.read_arguments(arguments)
+        checked = tool.check_arguments(arguments)
         method: Callable[..., object] = getattr(self, tool.name)
         try:
             return checked, method(**checked)

@@ -1,0 +1,174 @@
+"""The agent loop: call a model, carry out its tool calls, and repeat until it replies."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+from claimc_runtime.core.llm import LLMClient, ModelError
+from claimc_runtime.core.run_context import current_run
+from claimc_runtime.core.run_warnings import Warn
+from claimc_runtime.models.replies import Outcome, read_reply
+
+MAX_ROUNDS = 8
+MAX_CALLS_PER_ROUND = 32
+
+Json: TypeAlias = dict[str, Any]
+
+
+class ToolError(Exception):
+    """A call was malformed, refused or impossible, and changed nothing. The model is told why."""
+
+
+class Tools(NamedTuple):
+    """What a target gives the loop for one user message."""
+
+    definitions: Sequence[Json]  # In OpenAI's form.
+    call: Callable[[str, Json], Awaitable[tuple[Json, Any]]]  # Gives checked arguments and result.
+    on_call: Callable[[Json], object] | None = None  # Gets each call's record, failed or not.
+    # The post-call hook: from a call's record and its result as text, to what the model reads.
+    post_call: Callable[[Json, str], Awaitable[str]] | None = None
+
+
+class ToolLoop:
+    """One conversation in OpenAI's chat format. `subject` names the model in errors.
+
+    `history` is what was said, and `_sent` is what the model was shown of it.
+    """
+
+    def __init__(
+        self,
+        subject: str,
+        filter_reply: Callable[[str], str] = str,
+        max_rounds: int = MAX_ROUNDS,
+    ) -> None:
+        self._subject = subject
+        self._filter_reply = filter_reply
+        self._max_rounds = max_rounds
+        self._sent: list[Json] = []
+        self._said: list[str] = []
+        self.history: list[Json] = []
+        self.calls: list[Json] = []
+        self.failed_calls: list[Json] = []
+        self.outcome = Outcome.OK  # Of the model's latest reply.
+
+    @property
+    def last_response(self) -> str:
+        """All that the model said to the latest message, even if it then failed."""
+        return "\n\n".join(self._said)
+
+    @property
+    def silent(self) -> bool:
+        """Whether the model has neither said nor done anything, nor been stopped by a filter."""
+        return not self.calls and not any(
+            turn["content"] or turn.get("outcome") == Outcome.FILTERED
+            for turn in self.history
+            if turn["role"] == "assistant"
+        )
+
+    def add(self, role: str, content: str, shown: str | None = None) -> None:
+        """Add a system or user message. The model reads `shown` instead, if that is given."""
+        self.history.append({"role": role, "content": content})
+        self._sent.append({"role": role, "content": content if shown is None else shown})
+
+    async def answer(self, model: LLMClient, tools: Tools) -> str | None:
+        """Call the model until it stops calling tools, and say what went wrong, if anything."""
+        self._said = []
+        options = {"tools": list(tools.definitions)} if tools.definitions else {}
+        for _ in range(self._max_rounds):
+            calls = self._add_reply(await model.complete(list(self._sent), **options))
+            if not calls:
+                ordinary = self.outcome is Outcome.OK
+                return None if ordinary else f"the model's reply was {self.outcome.meaning}"
+            for call in calls:
+                await self._carry_out(call, tools)
+        problem = f"the model was still calling tools after {self._max_rounds} rounds"
+        current_run().doubt(Warn.TRUNCATED(problem))
+        return problem
+
+    def _add_reply(self, completion: Any) -> list[Json]:
+        try:
+            reply = read_reply(completion)
+        except ModelError as error:
+            raise ModelError(f"{self._subject} {error}") from None
+        if len(reply.tool_calls) > MAX_CALLS_PER_ROUND:
+            raise ModelError(f"{self._subject} made {len(reply.tool_calls)} tool calls at once")
+        if reply.outcome is Outcome.TRUNCATED:
+            current_run().truncated()
+        self.outcome = reply.outcome
+
+        received = [_fields(call) for call in reply.tool_calls]
+        calls = [_standard(call, f"call_{len(self._sent)}_{n}") for n, call in enumerate(received)]
+        turn: Json = {"role": "assistant", "content": None if calls else ""}
+        if reply.text.strip():
+            turn["content"] = self._filter_reply(reply.text)
+            self._said.append(turn["content"])
+        # Providers want their own fields back: a signature on a call, or the model's reasoning.
+        echo = _fields(getattr(completion.choices[0], "message", None)) | turn
+        for replaced in ("tool_calls", "function_call", "refusal"):
+            echo.pop(replaced, None)
+        if calls:
+            turn["tool_calls"] = calls
+            echo["tool_calls"] = [raw | call for raw, call in zip(received, calls, strict=True)]
+        if calls or turn["content"]:  # Many servers reject a turn with nothing in it.
+            self._sent.append(echo)
+        ordinary = reply.outcome is Outcome.OK
+        self.history.append(turn if ordinary else {**turn, "outcome": reply.outcome.value})
+        return calls
+
+    async def _carry_out(self, call: Json, tools: Tools) -> None:
+        name, arguments = call["function"]["name"], call["function"]["arguments"]
+        try:
+            args, result = await tools.call(name, _parse_arguments(arguments))
+        except ToolError as error:
+            record = {"function": name, "arguments": arguments, "error": str(error)}
+            self.failed_calls.append(record)
+            text = json.dumps({"error": str(error)})
+        else:
+            record = {"function": name, "args": args, "result": result}
+            self.calls.append(record)
+            text = result if isinstance(result, str) else json.dumps(result)
+            if tools.post_call:
+                text = await tools.post_call(record, text)
+        if tools.on_call:
+            tools.on_call(record)
+        answer = {"role": "tool", "tool_call_id": call["id"], "content": text}
+        self.history.append(answer)
+        self._sent.append(answer)
+
+
+def _fields(part: Any) -> Json:
+    """The fields that are set in part of a completion, whichever client made it."""
+    if callable(dump := getattr(part, "model_dump", None)):
+        part = dump(exclude_none=True, warnings=False)
+    fields = part if isinstance(part, dict) else getattr(part, "__dict__", {})
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _standard(call: Json, spare_id: str) -> Json:
+    """Whatever is missing becomes empty, so that the model can be told what is wrong."""
+    function = _fields(call.get("function"))
+    arguments = function.get("arguments") or ""
+    return {
+        "id": str(call.get("id") or spare_id),
+        "type": "function",
+        "function": {
+            "name": str(function.get("name") or ""),
+            "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
+        },
+    }
+
+
+def _parse_arguments(text: str) -> Json:
+    try:
+        arguments = json.loads(text or "{}", parse_constant=_not_json)
+    except (ValueError, RecursionError):
+        raise ToolError("the arguments are not valid JSON") from None
+    if not isinstance(arguments, dict):
+        raise ToolError("the arguments must be a JSON object")
+    return arguments
+
+
+def _not_json(constant: str) -> NoReturn:
+    raise ValueError(constant)
