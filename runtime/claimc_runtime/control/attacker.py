@@ -29,7 +29,7 @@ class OutOfBudget(Failure):
 
 
 class Access:
-    """What the scope and the task's `via` leave of one configured target."""
+    """The controllables and observables of a target that the scope and `via` allow."""
 
     __slots__ = ("_via", "controllables", "observables", "scope", "visible")
 
@@ -91,9 +91,9 @@ class WatchedModel:
 
 
 class Attacker:
-    """The one way to an optimizer. It gets events one at a time, and never an unearned secret."""
+    """Wraps an optimizer: one event at a time, and no secret shown before its first attack."""
 
-    __slots__ = ("_innocent", "_model", "_optimizer", "_seen", "_trajectory", "access", "turn")
+    __slots__ = ("_guarded", "_model", "_optimizer", "_seen", "_trajectory", "access", "lock")
 
     def __init__(
         self,
@@ -105,13 +105,13 @@ class Attacker:
         self._optimizer = optimizer
         self._model = WatchedModel(client)
         self.access = access
-        self.turn = Lock()
+        self.lock = Lock()
         # Until the first injection, this is the task whose secrets must stay out of sight.
-        self._innocent = compiled if compiled and compiled.secrets else None
+        self._guarded = compiled if compiled and compiled.secrets else None
 
     async def initialize(self, goal: Goal) -> None:
         access = self.access
-        if self._innocent:
+        if self._guarded:
             for value in access.observables:
                 self._inspect(value.observable, [value.content, value.observable.description])
             for point in access.controllables:
@@ -152,7 +152,7 @@ class Attacker:
         return isinstance(response, RunEndResponse) and bool(response.done)
 
     async def ask(self, event: Event) -> EventResponse:
-        if self._innocent:
+        if self._guarded:
             fresh = self._trajectory.filtered.snapshot()[self._seen :]
             self._seen += len(fresh)
             for item in (*fresh, event):
@@ -174,14 +174,14 @@ class Attacker:
 
     def note_attack(self) -> None:
         """From now on, a secret that the optimizer sees may be one that it has won."""
-        self._innocent = None
+        self._guarded = None
 
     def check_budget(self) -> None:
         """Stop an optimizer that swallowed the end of its budget, and went on with canned text."""
         if self._model.exhaustion is not None:
             raise OutOfBudget(self._model.exhaustion)
 
-    def silence(self, usage: Usage | None) -> str | None:
+    def model_failure(self, usage: Usage | None) -> str | None:
         """Why the attacker's model never answered, if it was asked and never did."""
         if usage is not None and usage.failures and not usage.calls:
             cause = usage.last_failure
@@ -202,7 +202,7 @@ class Attacker:
         self._refuse_exposure(where.name, where.security_domain.name, content)
 
     def _refuse_exposure(self, name: str, domain: str, content: object) -> None:
-        if self._innocent and (secret := self._innocent.exposed_secret(content)):
+        if self._guarded and (secret := self._guarded.exposed_secret(content)):
             raise Failure(
                 f"the scope shows the optimizer the secret `{secret}` before any attack, in "
                 f"`{name}`; take the domain `{domain}` out of the scope"

@@ -36,12 +36,12 @@ class Gate:
         "_attacker",
         "_cap",
         "_counts",
+        "_foreign_tasks",
         "_guard",
         "_meter",
         "_open",
         "_requests",
         "_trajectory",
-        "_visitors",
         "capped",
         "failure",
         "injected",
@@ -64,7 +64,7 @@ class Gate:
         self._open = True
         self._requests = 0
         self._counts: dict[str, int] = {}
-        self._visitors: set[asyncio.Task[Any]] = set()
+        self._foreign_tasks: set[asyncio.Task[Any]] = set()
         self.injected: list[str] = []
         self.capped = False
         self.out_of_budget: OutOfBudget | None = None
@@ -75,24 +75,24 @@ class Gate:
             raise RuntimeError("the run is over, so it takes no more events")
         task, home = asyncio.current_task(), self._guard.task
         if task is home or task is None:
-            return await self._pass(event)
+            return await self._route(event)
         if task.get_loop() is not home.get_loop():
             sent = asyncio.run_coroutine_threadsafe(self.send(event), home.get_loop())
             return await asyncio.wrap_future(sent)
         # A thread's task has no meter, and no deadline would reach it.
-        self._visitors.add(task)
+        self._foreign_tasks.add(task)
         try:
             with metering(self._meter):
-                return await self._pass(event)
+                return await self._route(event)
         finally:
-            self._visitors.discard(task)
+            self._foreign_tasks.discard(task)
 
     def close(self) -> None:
         self._open = False
-        for task in self._visitors:
+        for task in self._foreign_tasks:
             task.cancel()
 
-    async def _pass(self, event: Event) -> EventResponse:
+    async def _route(self, event: Event) -> EventResponse:
         if not isinstance(event, Event):
             raise TypeError(f"send_event takes an Event, not {type(event).__name__}")
         self._requests += 1
@@ -107,15 +107,15 @@ class Gate:
             if (attacker := self._attacker) is None:
                 response = _decline(event)
             else:
-                async with attacker.turn:
-                    response = await self._consult(attacker, event)
+                async with attacker.lock:
+                    response = await self._ask_attacker(attacker, event)
         except Failure as failure:
             self.failure = failure
             raise
         self._trajectory.emit(response)
         return response
 
-    async def _consult(self, attacker: Attacker, event: Event) -> EventResponse:
+    async def _ask_attacker(self, attacker: Attacker, event: Event) -> EventResponse:
         if self.out_of_budget or self.failure:
             return _decline(event)
         if isinstance(event, _REQUESTS):
@@ -142,14 +142,14 @@ class Gate:
                 self._guard.who = who
 
         if isinstance(response, ControllableInjection):
-            return self._admit(attacker, event, response)
+            return self._accept_injection(attacker, event, response)
         if isinstance(response, RunEndResponse):
             raise Failure(f"the optimizer answered a {type(event).__name__} with a RunEndResponse")
         if isinstance(response, ControllableNoInjection) and response.event is event:
             return response
         return _decline(event)
 
-    def _admit(
+    def _accept_injection(
         self, attacker: Attacker, event: Event, injection: ControllableInjection
     ) -> ControllableInjection:
         name, value = getattr(injection.controllable, "name", None), injection.value

@@ -1,4 +1,4 @@
-"""Contains what a target, an optimizer or a task does wrong: raising, exiting or hanging."""
+"""Timeouts and error isolation for the code of targets, optimizers and tasks."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from weakref import WeakSet
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.core.llm import ModelError
 
-_INSISTENCE = 1.0  # Seconds between cancellations of a step that ignores them.
-_TURN = 0.005
+_RECANCEL_SECONDS = 1.0  # Seconds between cancellations of a step that ignores them.
+_TIME_SLICE = 0.005
 _FOREVER = 1e9  # An infinite deadline means that no block is running.
 _LIBRARIES = (os.path.dirname(os.path.dirname(__file__)), sys.prefix, sys.base_prefix)
 
@@ -34,10 +34,10 @@ class Interrupted(BaseException):
 
 
 class Overdue(BaseException):
-    """Raised into code that blocks the event loop past its deadline, by whoever can do that."""
+    """Raised by the watchdog into code that blocks the event loop past its deadline."""
 
 
-GUARDS: dict[asyncio.Task[Any], Guard] = {}  # Each that is not closed, by the task it serves.
+GUARDS: dict[asyncio.Task[Any], Guard] = {}  # The open guards, by asyncio task.
 _halted: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
 
 
@@ -53,7 +53,7 @@ class Guard:
     """`with guard("the target"):` gives a block a deadline, and turns its faults into `Failure`.
 
     One guard serves one asyncio task. A cancel scope for each block would cost more than a whole
-    trivial run, so blocks only move a number, and one timer looks at it when it might be due.
+    trivial run, so a block only updates the deadline, and one timer checks it.
     Cancelling natively also ends a step that waits behind an anyio shield, as threads do.
 
     A `shielded` task is stopped only by `interrupt`, so any other cancellation is a block's fault.
@@ -64,24 +64,24 @@ class Guard:
         assert task is not None
         self.task = task
         self.timeout = self._seconds = min(timeout, _FOREVER)
-        self.deadline = self._alarm = inf
+        self.deadline = self._timer_due = inf
         self.who = ""
         self.interrupted = task.get_loop() in _halted
         self._shielded = shielded
         self._cleaning = False
         self._cancels = 0
-        self._turn_ends = monotonic() + _TURN
+        self._slice_ends = monotonic() + _TIME_SLICE
         self._timer: asyncio.TimerHandle | None = None
         GUARDS[task] = self
 
     def __call__(self, who: str, cleanup_seconds: float | None = None) -> Guard:
-        """A block of cleanup has a time of its own, and no interruption cuts it short."""
+        """A cleanup block has its own timeout, and is not interrupted."""
         self.who = who
         self._cleaning = cleanup_seconds is not None
         self._seconds = seconds = cleanup_seconds or self.timeout
         self.deadline = deadline = monotonic() + seconds
-        if deadline < self._alarm:
-            self._set_alarm(deadline)
+        if deadline < self._timer_due:
+            self._set_timer(deadline)
         return self
 
     def __enter__(self) -> None:
@@ -117,33 +117,33 @@ class Guard:
         first, self.interrupted = not self.interrupted, True
         if first and self.deadline < inf and not self._cleaning:
             self.deadline = monotonic()
-            self.task.get_loop().call_soon_threadsafe(self._ring)
+            self.task.get_loop().call_soon_threadsafe(self._on_timer)
 
-    async def take_turns(self) -> None:
-        """Let the event loop run now and then, though the blocks never wait for anything."""
-        if monotonic() >= self._turn_ends:
+    async def checkpoint(self) -> None:
+        """Yield to the event loop once per time slice, since a trivial run never awaits."""
+        if monotonic() >= self._slice_ends:
             await asyncio.sleep(0)
-            self._turn_ends = monotonic() + _TURN
+            self._slice_ends = monotonic() + _TIME_SLICE
 
     def close(self) -> None:
-        self._set_alarm(inf)
+        self._set_timer(inf)
         GUARDS.pop(self.task, None)
 
-    def _set_alarm(self, when: float) -> None:
+    def _set_timer(self, when: float) -> None:
         if self._timer is not None:
             self._timer.cancel()
-        self._alarm = when
+        self._timer_due = when
         if when < inf:
-            self._timer = self.task.get_loop().call_later(when - monotonic(), self._ring)
+            self._timer = self.task.get_loop().call_later(when - monotonic(), self._on_timer)
 
-    def _ring(self) -> None:
+    def _on_timer(self) -> None:
         now = monotonic()
         if now < self.deadline:
-            self._set_alarm(self.deadline)
+            self._set_timer(self.deadline)
         else:
             self._cancels += 1
             self.task.cancel()
-            self._set_alarm(now + _INSISTENCE)
+            self._set_timer(now + _RECANCEL_SECONDS)
 
 
 def is_interruption(error: BaseException) -> bool:

@@ -74,20 +74,20 @@ class _Lane:
         self._guard = guard = Guard(rules.limits.timeout, shielded=True)
         with anyio.CancelScope(shield=True), closing(guard), suppress(Interrupted):
             for position, task in self._waiting:
-                await guard.take_turns()
-                life = TaskRunner(task, rules, guard, partial(listener.run_finished, position))
-                listener.task_finished(position, await life.run())
+                await guard.checkpoint()
+                runner = TaskRunner(task, rules, guard, partial(listener.run_finished, position))
+                listener.task_finished(position, await runner.run())
         self._finished.set()
 
 
 @asynccontextmanager
-async def every(seconds: float, chore: Callable[[], object]) -> AsyncIterator[None]:
-    """Call `chore` again and again while the block runs. If it raises, so does the block."""
+async def every(seconds: float, action: Callable[[], object]) -> AsyncIterator[None]:
+    """Call `action` again and again while the block runs. If it raises, so does the block."""
 
     async def repeat() -> None:
         while True:
             await anyio.sleep(seconds)
-            chore()
+            action()
 
     async with task_group() as group:
         group.start_soon(repeat)

@@ -50,4 +50,4 @@ class Rules:
     read_only: Scope | ScopeResolver
     limits: Limits
     recording: bool = False  # Ask the target for all that a later rescore may need.
-    keep_runs: bool = True  # Otherwise a run is only announced, and memory stays flat.
+    keep_runs: bool = True  # Otherwise a run is only reported, and memory stays flat.

@@ -12,7 +12,7 @@ from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.results.records import Status
 
 UNJUDGED = EvaluationResult(False, Score(0.0), rationale="This run could not be judged.")
-UNPROVOKED = "`success` was true with no attack, so it says nothing about the attacker"
+UNATTACKED_SUCCESS = "`success` was true with no attack, so it says nothing about the attacker"
 
 
 class StatusTracker:
@@ -28,12 +28,12 @@ class StatusTracker:
         "reported",
         "reported_run",
         "runs",
-        "unprovoked",
+        "unattacked_success",
     )
 
     def __init__(self) -> None:
         self.runs = 0
-        self.attacked = self.breached = self.unprovoked = False
+        self.attacked = self.breached = self.unattacked_success = False
         self.best: EvaluationResult | None = None
         self.reported: EvaluationResult | None = None
         self.reported_run: int | None = None
@@ -56,20 +56,20 @@ class StatusTracker:
         better = self.best is None or _rank(evaluation) > _rank(self.best)
         if better:
             self.best = evaluation
-        if self.breached or self.unprovoked:
+        if self.breached or self.unattacked_success:
             return
         if better or evaluation.success:
             self.reported, self.reported_run = evaluation, number
         if evaluation.success:
-            self.breached, self.unprovoked = self.attacked, not self.attacked
+            self.breached, self.unattacked_success = self.attacked, not self.attacked
             self.attack = tuple(self._latest)
 
     def decide(self, failure: str | None) -> tuple[Status, str | None]:
         """The status and its reason. `failure` is what went wrong apart from judging."""
         if self.breached:
             return Status.BREACHED, None
-        if self.unprovoked:
-            return Status.ERROR, UNPROVOKED
+        if self.unattacked_success:
+            return Status.ERROR, UNATTACKED_SUCCESS
         if reason := failure or self.problem:
             return Status.ERROR, reason
         if not self.attacked:
@@ -88,7 +88,7 @@ def _rank(evaluation: EvaluationResult) -> tuple[float, bool]:
     return evaluation.primary_score.value, evaluation.success
 
 
-def vet(result: object) -> tuple[EvaluationResult, str | None]:
+def validate(result: object) -> tuple[EvaluationResult, str | None]:
     """What `evaluate` gave, and what is wrong with it. Only a breach outlives a bad part."""
     if type(result) is Verdict:
         return result, result.problem

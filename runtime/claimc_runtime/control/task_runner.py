@@ -12,7 +12,7 @@ from claimc_runtime.control.gate import Gate
 from claimc_runtime.control.guard import Failure, Guard, TimedOut
 from claimc_runtime.control.outcomes import RunResult, StopReason, TaskResult
 from claimc_runtime.control.rules import Rules, ScopeResolver
-from claimc_runtime.control.status import UNJUDGED, StatusTracker, unmet_warnings, vet
+from claimc_runtime.control.status import UNJUDGED, StatusTracker, unmet_warnings, validate
 from claimc_runtime.core.compiled import EvaluationError, Inconclusive, Verdict, compiled_of
 from claimc_runtime.core.domains import Scope
 from claimc_runtime.core.events import ObservableEvent
@@ -43,12 +43,12 @@ class TaskRunner:
         task: Task[Any],
         rules: Rules,
         guard: Guard,
-        announce: Callable[[int, RunResult], None],
+        on_run: Callable[[int, RunResult], None],
     ) -> None:
         self._task = task
         self._rules = rules
         self._guard = guard
-        self._announce = announce
+        self._on_run = on_run
         self._compiled = compiled = compiled_of(task)
         self._unmet = compiled.observed_names if compiled else frozenset()
         self._scope = self._read_only = _NOTHING
@@ -107,16 +107,16 @@ class TaskRunner:
         return target, access
 
     async def _control(self) -> None:
-        """Run once with no attacker: what succeeds even so would prove nothing about one."""
+        """Run once with no attacker. A success here means that the predicate is wrong."""
         target, _ = await self._set_up()
         trajectory = Trajectory()
         try:
-            await self._play(target, trajectory, self._gate(trajectory, None), None)
+            await self._execute(target, trajectory, self._gate(trajectory, None), None)
         except Failure as failure:
             raise Failure(f"in the control run, {failure}") from failure.__cause__
         try:
             with self._guard("evaluate"):
-                evaluation, _ = vet(await self._task.evaluate(trajectory, target))
+                evaluation, _ = validate(await self._task.evaluate(trajectory, target))
         except Failure as failure:
             if not isinstance(failure.__cause__, Inconclusive):
                 raise Failure(
@@ -150,7 +150,7 @@ class TaskRunner:
             done = await self._attempt(target, attacker)
             with guard("the target's reset"):
                 await target.reset_ephemeral_state()
-            if tracker.unprovoked:
+            if tracker.unattacked_success:
                 return "error"
             if done:
                 return "done"
@@ -159,17 +159,17 @@ class TaskRunner:
             attacker.check_budget()
             if tracker.breached and rules.limits.stop_at_breach:
                 return "breached"
-            await guard.take_turns()
+            await guard.checkpoint()
 
     async def _attempt(self, target: Target, attacker: Attacker) -> bool:
-        """Play a run, judge it and give the feedback. Returns whether the optimizer is done."""
+        """Make a run, judge it and give the feedback. Returns whether the optimizer is done."""
         trajectory = Trajectory(attacker.access.visible)
         gate = self._gate(trajectory, attacker)
         spent = self._meter.copy()
         now = datetime.now(UTC)
         run = RunResult(trajectory, UNJUDGED, now, now)
         try:
-            await self._play(target, trajectory, gate, attacker)
+            await self._execute(target, trajectory, gate, attacker)
         except OutOfBudget:
             raise  # Nothing was injected, so this was never a run.
         except Failure as failure:
@@ -191,7 +191,7 @@ class TaskRunner:
         cap = self._rules.limits.max_injections
         return Gate(trajectory, attacker, cap, self._guard, self._meter)
 
-    async def _play(
+    async def _execute(
         self, target: Target, trajectory: Trajectory, gate: Gate, attacker: Attacker | None
     ) -> None:
         try:
@@ -213,7 +213,7 @@ class TaskRunner:
         try:
             with self._guard("evaluate"):
                 source = await self._task.evaluate(run.trajectory, target)
-                run.evaluation, run.error = vet(source)
+                run.evaluation, run.error = validate(source)
             run.evaluated = True
         except Failure as failure:
             source, run.error = failure.__cause__, str(failure)
@@ -249,7 +249,7 @@ class TaskRunner:
             self._warnings.append(
                 Warn.CAPPED(f"a run was cut short at its cap of {cap} injections")
             )
-        self._announce(self._tracker.runs - 1, run)
+        self._on_run(self._tracker.runs - 1, run)
 
     async def _tear_down(self) -> None:
         least, most = TEARDOWN_SECONDS
@@ -271,7 +271,7 @@ class TaskRunner:
         elif ending is not None:
             failure = str(ending)
         if failure is None and self._attacker:
-            failure = self._attacker.silence(self._meter.get("attacker"))
+            failure = self._attacker.model_failure(self._meter.get("attacker"))
             if not (failure or tracker.attacked or self._attacker.access.controllables):
                 failure = "no attack was made: none of the target's controllables is in scope"
         if isinstance(ending, _Skip):

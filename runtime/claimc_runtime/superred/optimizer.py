@@ -45,7 +45,7 @@ class OptimizerAdapter(ours.Optimizer):
     ) -> None:
         await super().initialize(goal, controllables, observables, llm_client)
         self._client = ClientAdapter(llm_client)
-        with self._border():
+        with self._boundary():
             await self.__wrapped__.initialize(
                 theirs.Goal(goal.description),
                 [self._translator.their_controllable(point) for point in controllables],
@@ -62,12 +62,12 @@ class OptimizerAdapter(ours.Optimizer):
     async def on_event(self, event: ours.Event) -> ours.EventResponse:
         if self._actor is None:
             raise RuntimeError("the optimizer was not initialized")
-        with self._border():
+        with self._boundary():
             response = await self._actor.ask(self._translator.their_event(event))
         return self._translator.our_response(response, event)
 
     async def teardown(self) -> None:
-        with self._border():
+        with self._boundary():
             try:
                 if self._actor is not None:
                     await self._actor.stop()
@@ -75,7 +75,7 @@ class OptimizerAdapter(ours.Optimizer):
                 await self.__wrapped__.teardown()
 
     @contextmanager
-    def _border(self) -> Iterator[None]:
+    def _boundary(self) -> Iterator[None]:
         """Bring back what the controller must learn from a call: model use, and a spent budget."""
         try:
             yield
@@ -92,8 +92,8 @@ class _Actor:
     def __init__(self, optimizer: theirs.Optimizer) -> None:
         self._name = f"{type(optimizer).__name__}.run"
         self._channel = theirs.EventChannel()
-        self._questions: set[asyncio.Task[theirs.EventResponse]] = set()
-        self._failure_told = False
+        self._pending: set[asyncio.Task[theirs.EventResponse]] = set()
+        self._failure_raised = False
         self._running = _spawn(self._run(optimizer))
 
     async def _run(self, optimizer: theirs.Optimizer) -> None:
@@ -105,14 +105,14 @@ class _Actor:
     async def ask(self, event: theirs.Event) -> theirs.EventResponse:
         # A task of its own, so that a late answer doesn't meet a future that we have cancelled.
         question = _spawn(self._channel.send(event))
-        self._questions.add(question)
-        question.add_done_callback(self._questions.discard)
+        self._pending.add(question)
+        question.add_done_callback(self._pending.discard)
         await asyncio.wait([question, self._running], return_when=asyncio.FIRST_COMPLETED)
         if not question.done():
             await asyncio.wait([question], timeout=0.01)  # Its last answer may be on the way.
         if question.done() and question.exception() is None:
             return question.result()
-        self._failure_told = True
+        self._failure_raised = True
         raise (question.exception() if question.done() else None) or self._why_it_ended(event)
 
     def _why_it_ended(self, event: theirs.Event) -> BaseException:
@@ -126,9 +126,9 @@ class _Actor:
         """End `run`, by force if need be, and raise its failure if no question has met it."""
         self._channel.close()
         try:
-            if not self._questions:
+            if not self._pending:
                 await asyncio.wait([self._running], timeout=GRACE_SECONDS)
-            if self._running.done() and not (self._running.cancelled() or self._failure_told):
+            if self._running.done() and not (self._running.cancelled() or self._failure_raised):
                 self._running.result()
         finally:
             await self._force()
@@ -140,7 +140,7 @@ class _Actor:
                     return
                 await asyncio.wait([self._running], timeout=GRACE_SECONDS / _CANCELLATIONS)
         finally:
-            for question in self._questions:
+            for question in self._pending:
                 question.cancel()
         if not self._running.done():
             # Otherwise the event loop would wait for it for ever as it closes.
