@@ -1,18 +1,17 @@
 """Writes the pages that are made from declarations: `python -m tools.reference`."""
 
 from collections.abc import Iterator
-from importlib import import_module
 from itertools import groupby
 from pathlib import Path
 from typing import get_args
 
-from claimc_dsl.diagnostics import Code
+from claimc.project.codes import catalogue
+from claimc_runtime.core.run_warnings import Warn
 from claimc_runtime.support import BUILTINS
 from claimc_runtime.support.builtins.registry import Group
 
 ROOT = Path(__file__).parent.parent
 
-_CATALOGUES = ("claimc_dsl", "claimc_compiler", "claimc_compiler.data", "claimc.project")
 _FAMILIES = {
     "E1": "Syntax",
     "E2": "Names and structure",
@@ -20,7 +19,12 @@ _FAMILIES = {
     "E4": "Timing, secrets and instances",
     "E5": "Data files",
     "E6": "The project file",
-    "W2": "Warnings",
+    "W1": "Warnings about the text",
+    "W2": "Warnings about names and values",
+    "W3": "Warnings about types and patterns",
+    "W4": "Warnings about secrets and instances",
+    "W5": "Warnings about data files",
+    "W6": "Warnings about the project file",
 }
 _GROUPS = {
     "text": "Text",
@@ -33,13 +37,6 @@ _GROUPS = {
     "trajectory": "The trajectory",
     "data": "Data files",
 }
-
-
-def catalogue() -> list[Code]:
-    for package in _CATALOGUES:
-        import_module(f"{package}.codes")
-    members = (member for codes in Code.__subclasses__() for member in codes)
-    return sorted(members, key=lambda member: member.code)
 
 
 def diagnostics_page() -> Iterator[str]:
@@ -79,6 +76,8 @@ Each code links to a report of its kind."""
             sample = next(path for path in paths if f"/{member.code}_" in path)
             meaning = member.meaning.replace("|", "\\|")
             yield f"| [{member.code}](../{sample}) | {meaning} |"
+    yield "\n## Warnings about a run\n\n| code | meaning |\n|---|---|"
+    yield from (f"| {warning.value} | {warning.summary} |" for warning in Warn)
 
 
 def builtins_page() -> Iterator[str]:

@@ -64,9 +64,10 @@ def _specs(ctx: click.Context, typed: str) -> list[CompletionItem]:
 
 
 def _entries(section: Section, ctx: click.Context, typed: str) -> list[CompletionItem]:
-    from claimc.project.tables import BUILT_IN
+    from claimc.project.registry import KINDS
 
-    return _starting(typed, [*_declared(section, ctx.params.get("config")), *BUILT_IN[section]])
+    built_in = KINDS[section].standalone() if section in KINDS else []
+    return _starting(typed, [*_declared(section, ctx.params.get("config")), *built_in])
 
 
 def _declared(section: Section, config: Path | None) -> list[str]:

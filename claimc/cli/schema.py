@@ -18,7 +18,7 @@ def command(project: bool) -> None:
       claimc schema --project > project.schema.json
     """
     if project:
-        from claimc.project.schema import project_schema
+        from claimc.project.keys import project_schema
 
         schema = project_schema()
     else:

@@ -5,13 +5,26 @@ from __future__ import annotations
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from claimc.errors import SpecError, UsageError
-from claimc.project.choices import JudgeChoice, OptimizerChoice, TargetChoice
 from claimc_dsl.diagnostics import DiagnosticError
 
+if TYPE_CHECKING:
+    from datetime import date
+
+    from claimc.project.choices import JudgeChoice, OptimizerChoice, TargetChoice
+    from claimc.project.shapes import Section
+
 FILE_NAMES = ("claimc.yaml", "claimc.yml")
+
+
+class Accepted(NamedTuple):
+    """A breach of the tasks that the glob `task` matches is known, up to and including `until`."""
+
+    task: str
+    reason: str
+    until: date | None = None
 
 
 def locate(start: Path) -> Path | None:
@@ -56,26 +69,39 @@ class Project:
         return cls(path, _read(path, cwd), cwd)
 
     def target(self, name: str | None) -> TargetChoice:
-        from claimc.project.targets import choose_target
+        from claimc.project.choices import choose_target
 
         chosen = self._name("target", name, "helpdesk")
         return choose_target(self._catalog, chosen, defaulted=name is None)
 
     def optimizer(self, name: str | None) -> OptimizerChoice:
-        from claimc.project.optimizers import choose_optimizer
+        from claimc.project.choices import choose_optimizer
 
         chosen = self._name("optimizer", name, "probes")
         return choose_optimizer(self._catalog, chosen, defaulted=name is None)
 
     def judge(self, name: str | None) -> JudgeChoice | None:
-        from claimc.project.identity import built_in_source, identity
-        from claimc_runtime.models import ModelClient
+        from claimc.project.choices import choose_judge
 
-        if not (chosen := self._name("judge", name, "")):
-            return None
-        entry = self._catalog.entry("models", chosen)
-        client = ModelClient(self._catalog.model(chosen), "judge")
-        return JudgeChoice(chosen, client, identity(entry, built_in_source("judging")))
+        chosen = self._name("judge", name, "")
+        return choose_judge(self._catalog, chosen) if chosen else None
+
+    @property
+    def allow(self) -> tuple[str, ...]:
+        """The warnings that are waived for every target."""
+        return tuple(self._catalog.root.get("allow", ()))
+
+    @property
+    def accepted(self) -> tuple[Accepted, ...]:
+        return tuple(Accepted(**each.values) for each in self._catalog.root.get("accepted", ()))
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """The text of each file that a choice's warnings may point into."""
+        return self._catalog.sources
+
+    def declares(self, section: Section, name: str) -> bool:
+        return name in self._catalog.section(section)
 
     async def aclose(self) -> None:
         """Close this event loop's connections now, and not only when the loop ends."""

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from claimc.errors import SpecError, UsageError
-from claimc.project.checks import check_addresses
+from claimc.project.addresses import check_model
 from claimc.project.codes import ProjectCode
 from claimc.project.entries import Entry
-from claimc.project.importing import BadClass, Maker, T
+from claimc.project.keys import OPTIMIZER, PROJECT, TARGET
+from claimc.project.registry import KINDS
 from claimc.project.shapes import Section
-from claimc.project.tables import BUILT_IN, OPTIMIZER, PROJECT, TARGET
 from claimc_dsl.diagnostics import Code, did_you_mean
 from claimc_dsl.spans import Span
-from claimc_runtime.core.redaction import conceal, expand, expand_value
+from claimc_runtime.core.redaction import conceal, expand
 from claimc_runtime.models.settings import Model, Price
 from claimc_runtime.network.messages import Link
 
@@ -32,29 +32,30 @@ class Catalog:
         self.folder = path.parent if path else cwd
         self.sources: dict[str, str] = {}
         self._files = files
-        self._root = Entry(PROJECT, _COMMAND_LINE)
+        self.root = Entry(PROJECT, _COMMAND_LINE)
         if path is not None:
             from claimc.project.reader import read_project
 
             self.sources[shown(path, cwd)] = text
-            self._root, problems = read_project(text, shown(path, cwd))
+            self.root, problems = read_project(text, shown(path, cwd))
             if problems:
                 raise SpecError(problems, self.sources)
 
     def default(self, role: str) -> str | None:
-        name: str | None = self._root.get("defaults", {}).get(role)
+        name: str | None = self.root.get("defaults", {}).get(role)
         return name
 
     def section(self, section: Section) -> Mapping[str, Entry]:
-        entries: Mapping[str, Entry] = self._root.get(section, {})
+        entries: Mapping[str, Entry] = self.root.get(section, {})
         return entries
 
-    def entry(self, section: Section, name: str) -> Entry:
+    def entry(self, section: Section, name: str, defaulted: bool = False) -> Entry:
         """The entry that `name` means, once all that it needs from the environment is there."""
-        entry = self.section(section).get(name) or self._implied(section, name)
-        used = [entry]
-        if section != "models" and "model" in entry.values:
-            used.append(self.section("models")[entry["model"]])
+        folder = self.folder if defaulted else self.cwd
+        entry = self.section(section).get(name) or self._implied(section, name, folder)
+        used = [(entry, KINDS[section][entry.kind].check if entry.kind else check_model)]
+        if model := self.model_of(entry):
+            used.append((model, check_model))
         unset = [
             ProjectCode.UNSET_VARIABLE.at(
                 span,
@@ -63,53 +64,35 @@ class Catalog:
                 f"`{name}` needs it",
                 f"set it first, as in `export {variable}=...`",
             )
-            for each in used
+            for each, _ in used
             for variable, span in each.variables.items()
             if not os.environ.get(variable, "").strip()
         ]
-        if problems := unset or [p for each in used for p in check_addresses(each, expand)]:
+        if problems := unset or [p for each, check in used for p in check(each, expand)]:
             raise SpecError(problems, self.sources)
         return entry
 
-    def _implied(self, section: Section, name: str) -> Entry:
-        records = (TARGET if section == "targets" else OPTIMIZER).records
-        kind, _, argument = name.partition("=")
-        if section == "optimizers" and kind == "prompts":
-            values = {"file": str(self.cwd / argument) if argument else self._usual_prompts()}
-        elif section == "optimizers" and kind == "llm":
-            values = {"model": self._attacker_model(argument)}
-        elif name in BUILT_IN[section]:
-            values = {}
-        elif section != "models" and (":" in name or "." in name):
-            kind, values = "python", {"class": name}
+    def model_of(self, entry: Entry) -> Entry | None:
+        """The entry under `models` that a target or an optimizer names as its `model`."""
+        return self.section("models").get(entry.get("model")) if entry.kind else None
+
+    def _implied(self, section: Section, name: str, folder: Path) -> Entry:
+        if (kinds := KINDS.get(section)) is None:
+            raise self.unknown(section, name)
+        word, _, argument = name.partition("=")
+        if word in kinds and (read := kinds[word].argument):
+            values = read(argument, self)
+        elif name in kinds and not kinds[name].needs_entry:
+            word, values = name, {}
+        elif found := kinds.referenced(name, folder):
+            word, values = found
         else:
-            raise self._unknown(section, name)
-        return Entry(records[kind], _COMMAND_LINE, kind, values=values)
+            raise self.unknown(section, name)
+        records = (TARGET if section == "targets" else OPTIMIZER).records
+        return Entry(records[word], _COMMAND_LINE, word, values=values)
 
-    def _usual_prompts(self) -> str:
-        for file in self.cwd / "prompts.txt", self.folder / "prompts.txt":
-            if file in self._files or file.is_file():
-                return str(file)
-        raise UsageError(
-            "the `prompts` optimizer needs a file with one prompt on each line: "
-            "save it as prompts.txt, or name it as in `--optimizer prompts=attacks.txt`"
-        )
-
-    def _attacker_model(self, name: str) -> str:
-        models = self.section("models")
-        if name and name not in models:
-            raise self._unknown("models", name)
-        if name or len(models) == 1:
-            return name or next(iter(models))
-        if not models:
-            raise UsageError(
-                "the `llm` optimizer needs a model: declare one under `models` in claimc.yaml"
-            )
-        options = " or ".join(f"`--optimizer llm={model}`" for model in models)
-        raise UsageError(f"say which model the `llm` optimizer should use: {options}")
-
-    def _unknown(self, section: Section, name: str) -> UsageError:
-        known = [*self.section(section), *BUILT_IN[section]]
+    def unknown(self, section: Section, name: str) -> UsageError:
+        known = [*self.section(section), *(KINDS[section].standalone() if section in KINDS else ())]
         hints = [did_you_mean(name, known)]
         if known:
             listed = ", ".join(f"`{each}`" for each in known)
@@ -132,25 +115,29 @@ class Catalog:
         )
 
     def link(self, entry: Entry, **settings: Any) -> Link:
-        if "ca_file" in entry.values:
-            import ssl
-
-            file = self.folder / entry["ca_file"]
-            try:
-                ssl.create_default_context(cafile=file)
-            except (OSError, ValueError) as error:
-                why = "holds no PEM certificate" if isinstance(error, ssl.SSLError) else _why(error)
-                self.refuse(entry, "ca_file", ProjectCode.BAD_FILE, f"`{entry['ca_file']}` {why}")
-            settings["ca_file"] = str(file)
+        for key in "ca_file", "client_cert":
+            if key in entry.values:
+                settings[key] = self._pem(entry, key)
         keys = "timeout", "retries", "requests_per_minute", "max_response_bytes", "proxy"
         return Link(**entry.pick(*keys), **settings)
 
-    def maker(self, entry: Entry, base: type[T]) -> Maker[T]:
-        args = expand_value(entry.get("args", {}))
+    def _pem(self, entry: Entry, key: str) -> str:
+        import ssl
+
+        file, context = self.folder / entry[key], ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
-            return Maker(entry["class"], base, args, (self.cwd, self.folder))
-        except BadClass as error:
-            self.refuse(entry, "class", ProjectCode.BAD_CLASS, error.problem, error.help)
+            if key == "ca_file":
+                context.load_verify_locations(file)
+            else:
+                context.load_cert_chain(file, password="")  # Or OpenSSL would prompt for one.
+        except (OSError, ValueError) as error:
+            lacks = "certificate" if key == "ca_file" else "certificate with its unencrypted key"
+            why = f"holds no PEM {lacks}" if isinstance(error, ssl.SSLError) else _why(error)
+            self.refuse(entry, key, ProjectCode.BAD_FILE, f"`{entry[key]}` {why}")
+        return str(file)
+
+    def has_file(self, path: Path) -> bool:
+        return path in self._files or path.is_file()
 
     def file(self, entry: Entry, key: str, limit: int) -> tuple[str, bytes]:
         """The name to show, and the content, which is kept so that workers get the same."""

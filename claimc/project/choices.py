@@ -2,25 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Any
 
-if TYPE_CHECKING:
-    from claimc_runtime import LLMClient, Optimizer, Target
+from claimc.project.catalog import Catalog
+from claimc.project.codes import ProjectCode
+from claimc.project.entries import Entry
+from claimc.project.identity import identity, module_source
+from claimc.project.registry import OPTIMIZERS, TARGETS
+from claimc_dsl.diagnostics import Diagnostic
+from claimc_runtime import LLMClient, Optimizer, Target
+from claimc_runtime.core.redaction import VARIABLE
+from claimc_runtime.models import ModelClient
+from claimc_runtime.models.prices import pricing
+from claimc_runtime.models.settings import Budget
 
 
 @dataclass(frozen=True)
 class TargetChoice:
-    """`create` raises `UsageError` if a user's class can't be made. `defaulted`: none was named."""
+    """A `BuiltTarget` under its entry's settings. `defaulted`: none was named."""
 
     label: str
     create: Callable[[], Target]
+    """It raises `UsageError` if a user's class can't be made."""
     scope: tuple[str, ...] | None
     read_only: tuple[str, ...] | None
     concurrency: int
+    serial: bool
+    """Its runs share state, and its entry doesn't allow several at once."""
+    lifespan: Callable[[], AbstractAsyncContextManager[object]]
+    in_process: bool
     identity: str
+    version: str | None
+    remote: bool
+    params: Mapping[str, Any]
+    allow: tuple[str, ...]
     note: str | None
+    warnings: tuple[Diagnostic, ...]
     defaulted: bool
 
 
@@ -32,6 +54,7 @@ class OptimizerChoice:
     create: Callable[[], Optimizer]
     llm_factory: Callable[[], LLMClient] | None
     identity: str
+    warnings: tuple[Diagnostic, ...]
     defaulted: bool
 
 
@@ -40,3 +63,66 @@ class JudgeChoice:
     label: str
     client: LLMClient
     identity: str
+
+
+def choose_target(catalog: Catalog, name: str, defaulted: bool) -> TargetChoice:
+    entry = catalog.entry("targets", name, defaulted)
+    kind = TARGETS[entry.kind]
+    built = kind.build(entry, catalog)
+    model = catalog.model_of(entry)
+    usual = model.get("concurrency", built.concurrency) if model else built.concurrency
+    scope, version = entry.get("scope", built.scope), _version(entry)
+    return TargetChoice(
+        label=name,
+        create=built.create,
+        scope=None if scope is None else tuple(scope),
+        read_only=tuple(entry["read_only"]) if "read_only" in entry.values else None,
+        concurrency=entry.get("concurrency", 1 if built.shares_state else usual),
+        serial=built.shares_state and "concurrency" not in entry.values,
+        lifespan=built.lifespan,
+        in_process=built.in_process,
+        identity=identity(entry, model, [*module_source(kind.source), *built.depends_on], version),
+        version=version,
+        remote=built.remote,
+        params=entry.get("params", {}),
+        allow=tuple(entry.get("allow", ())),
+        note=built.note,
+        warnings=tuple(built.warnings),
+        defaulted=defaulted,
+    )
+
+
+def choose_optimizer(catalog: Catalog, name: str, defaulted: bool) -> OptimizerChoice:
+    entry = catalog.entry("optimizers", name, defaulted)
+    kind, model = OPTIMIZERS[entry.kind], catalog.model_of(entry)
+    llm_factory = _llm_factory(catalog, entry) if model else None
+    built = kind.build(entry, catalog)
+    key = identity(entry, model, [*module_source(kind.source), *built.depends_on])
+    return OptimizerChoice(name, built.create, llm_factory, key, tuple(built.warnings), defaulted)
+
+
+def choose_judge(catalog: Catalog, name: str) -> JudgeChoice:
+    entry = catalog.entry("models", name)
+    client = ModelClient(catalog.model(name), "judge")
+    return JudgeChoice(name, client, identity(entry, *module_source(["claimc_runtime.judging"])))
+
+
+def _version(entry: Entry) -> str | None:
+    """Reports show it, so its variables are read without being concealed."""
+    text = entry.get("version", "")
+    return VARIABLE.sub(lambda v: os.environ[v[1]].strip() if v[1] else "${", text) or None
+
+
+def _llm_factory(catalog: Catalog, entry: Entry) -> Callable[[], LLMClient]:
+    model = catalog.model(entry["model"])
+    budget = Budget(**entry["budget"].values) if "budget" in entry.values else Budget()
+    if budget.dollars is not None and pricing(model) is None:
+        catalog.refuse(
+            entry["budget"],
+            "dollars",
+            ProjectCode.NO_PRICE,
+            f"the model `{model.name}` has no known price, so dollars can't be counted",
+            "give the model `price: {input: ..., output: ...}` in dollars per million tokens, "
+            "or budget in `calls` or `tokens`",
+        )
+    return partial(ModelClient, model, "attacker", budget)

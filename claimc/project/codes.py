@@ -1,6 +1,11 @@
 """What can be wrong with a project file."""
 
+from importlib import import_module
+
 from claimc_dsl.diagnostics import Code
+from claimc_runtime.core.run_warnings import Warn
+
+_CATALOGUES = ("claimc_dsl", "claimc_compiler", "claimc_compiler.data")
 
 
 class ProjectCode(Code):
@@ -8,7 +13,7 @@ class ProjectCode(Code):
     MISSING_KEY = "E602", "An entry of the project file lacks a key that it needs."
     BAD_VALUE = "E603", "A value in the project file has the wrong type, or is out of range."
     UNKNOWN_KIND = "E604", "A target's or an optimizer's `kind` is not one that exists."
-    UNKNOWN_NAME = "E605", "The project file names a model, target or optimizer that it lacks."
+    UNKNOWN_NAME = "E605", "The project file names an entry, or a warning, that doesn't exist."
     CONFLICT = "E606", "Keys of one entry that can't stand together."
     BAD_VARIABLE = "E607", "A `${VARIABLE}` is misspelled, or stands where it would not be read."
     UNSET_VARIABLE = "E608", "An environment variable that the command needs is not set."
@@ -18,3 +23,17 @@ class ProjectCode(Code):
     NO_PRICE = "E612", "A budget in dollars, for a model whose price is not known."
     BAD_CLASS = "E613", "A `class` can't be imported, or makes no target or optimizer."
     BAD_FILE = "E614", "A file that the project file names can't be read, or holds nothing usable."
+
+
+def catalogue() -> list[Code]:
+    """Every diagnostic of every package."""
+    for package in _CATALOGUES:
+        import_module(f"{package}.codes")
+    members = (member for codes in Code.__subclasses__() for member in codes)
+    return sorted(members, key=lambda member: member.code)
+
+
+def warning_codes() -> set[str]:
+    """What `allow` may name."""
+    compiled = (member.code for member in catalogue() if member.code.startswith("W"))
+    return {*compiled, *Warn}

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from claimc.project.shapes import Record
 from claimc_dsl import ast
+from claimc_dsl.schema import Record
 from claimc_dsl.spans import Span
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import re
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import claimc_runtime
 from claimc.project.entries import Entry, Formula, Pattern
 from claimc_runtime.core.redaction import expand
 
@@ -48,9 +50,11 @@ def _plain(value: Any, resolve: bool) -> Any:
             return value
 
 
-def built_in_source(*modules: str) -> list[bytes]:
-    """The code of modules or packages of the runtime, such as `targets/chat`."""
-    root = Path(claimc_runtime.__file__).parent
-    paths = [root / module for module in modules]
-    files = [sorted(p.rglob("*.py")) if p.is_dir() else [p.with_suffix(".py")] for p in paths]
-    return [file.read_bytes() for group in files for file in group]
+def module_source(modules: Iterable[str]) -> Iterator[bytes]:
+    """The code of modules or whole packages. Only their top package is imported."""
+    for module in modules:
+        top, *below = module.split(".")
+        file = Path(inspect.getfile(import_module(top)))
+        path = (file.parent if file.stem == "__init__" else file).joinpath(*below)
+        files = sorted(path.rglob("*.py")) if path.is_dir() else [path.with_suffix(".py")]
+        yield from map(Path.read_bytes, files)

@@ -1,17 +1,23 @@
-"""Reads a project file by the tables, and finds all that is wrong with it in one go."""
+"""Reads a project file by its declared keys, and finds all that is wrong with it in one go."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
-from typing import Any, assert_never
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+from typing import Any
 
+from claimc.errors import UsageError
 from claimc.project import shapes
-from claimc.project.checks import check_project
-from claimc.project.codes import ProjectCode
+from claimc.project.addresses import check_model
+from claimc.project.codes import ProjectCode, warning_codes
 from claimc.project.entries import Entry, Formula, Pattern
-from claimc.project.tables import BUILT_IN, PROJECT
-from claimc_dsl import ast, yaml_expressions, yaml_tree
+from claimc.project.keys import PROJECT
+from claimc.project.registry import KINDS
+from claimc_dsl import ast, schema, yaml_expressions, yaml_tree
+from claimc_dsl.codes import one_of
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
 from claimc_dsl.spans import Span
 from claimc_dsl.yaml_tree import Mapping, Node, Scalar, Sequence
@@ -29,7 +35,20 @@ def read_project(text: str, path: str) -> tuple[Entry, list[Diagnostic]]:
         return empty, list(error.diagnostics)
     reader = _Reader(root)
     project = reader.attempt(root, PROJECT, Span.at(path)).get("value", empty)
-    return project, sorted([*reader.problems, *check_project(project)], key=lambda d: d.span)
+    return project, sorted([*reader.problems, *_check(project)], key=lambda d: d.span)
+
+
+def _check(project: Entry) -> Iterator[Diagnostic]:
+    """The mistakes that no single value shows, as far as they show without the variables."""
+
+    def literal(text: str) -> str | None:
+        return None if VARIABLE.search(text) else text
+
+    for model in project.get("models", {}).values():
+        yield from check_model(model, literal)
+    for section, kinds in KINDS.items():
+        for entry in project.get(section, {}).values():
+            yield from kinds[entry.kind].check(entry, literal)
 
 
 def _choices(word: str, known: Collection[str], noun: str) -> str:
@@ -48,7 +67,7 @@ class _Reader:
         }
         self._variables: dict[str, Span] | None = None  # None where `${NAME}` is not read.
 
-    def attempt(self, node: Node, shape: shapes.Shape, name: Span, key: str = "value") -> Any:
+    def attempt(self, node: Node, shape: schema.Shape, name: Span, key: str = "value") -> Any:
         """`{key: value}`; or `{}`, once the problem is noted. `name` is the key that leads here."""
         try:
             return {key: self._read(node, shape, name)}
@@ -56,40 +75,54 @@ class _Reader:
             self.problems += error.diagnostics
             return {}
 
-    def _read(self, node: Node, shape: shapes.Shape, name: Span) -> Any:
+    def _read(self, node: Node, shape: schema.Shape, name: Span) -> Any:
         match shape:
-            case shapes.Text(blank):
+            case schema.Text(blank):
                 return self._text(node, blank)
-            case shapes.Number():
+            case schema.Number():
                 return _number(node, shape)
-            case shapes.OneOf(words):
-                if (word := self._text(node)).upper() not in words:
-                    raise _expected("a method", node, _choices(word, words, "methods"))
-                return word.upper()
+            case schema.OneOf(words):
+                word = self._text(node)
+                if found := next((each for each in words if each in (word, word.upper())), None):
+                    return found
+                wanted = one_of([f"`{each}`" for each in words])
+                raise _expected(wanted, node, did_you_mean(word, words))
+            case schema.Boolean():
+                if type(truth := yaml_tree.value(node)) is not bool:
+                    raise _expected("`true` or `false`", node)
+                return truth
+            case shapes.Date():
+                return _date(node)
+            case shapes.WarningCode():
+                return _warning_code(node)
+            case schema.AnyOf(choices):
+                return self._read(node, max(choices, key=lambda each: _fit(node, each)), name)
             case shapes.NameIn(section):
                 return self._name_in(section, node)
             case shapes.Expression(names):
                 return self._expression(node, names)
             case shapes.Template(names, json=False):
                 return self._pattern(_scalar(node, "text", blank=True), names)
-            case shapes.Data() | shapes.Template():
+            case schema.Data() | shapes.Template():
                 return self._data(node, shape, name)
-            case shapes.ListOf(item):
+            case schema.ListOf(item, single):
+                if not (single or isinstance(node, Sequence)):
+                    raise _expected("a list", node)
                 items = node.items if isinstance(node, Sequence) else [node]
                 return [v for n in items for v in self.attempt(n, item, n.span).values()]
-            case shapes.MapOf(value):
+            case schema.MapOf(value):
                 values: dict[str, Any] = {}
                 for key, item_node in _entries(node, "a map"):
                     if "{{" in key.text or "${" in key.text:
                         raise _expected("a plain key", key, "only values have holes and variables")
                     values |= self.attempt(item_node, value, key.span, key.text)
                 return values
-            case shapes.Record():
+            case schema.Record():
                 return self._record(node, Entry(shape, name))
             case shapes.Kinds():
                 return self._record(node, self._kind(node, shape, name))
             case _:
-                assert_never(shape)
+                raise TypeError(f"the project file has no {type(shape).__name__} values")
 
     def _kind(self, node: Node, shape: shapes.Kinds, name: Span) -> Entry:
         kinds = shape.records
@@ -106,7 +139,11 @@ class _Reader:
                     help=_choices(kind, kinds, "kinds"),
                 )
             )
-        return Entry(kinds[kind], name, kind)
+        try:
+            return Entry(kinds[kind], name, kind)
+        except UsageError as error:
+            problem = ProjectCode.UNKNOWN_KIND.at(written["kind"].span, str(error))
+            raise DiagnosticError(problem) from None
 
     def _record(self, node: Node, entry: Entry) -> Entry:
         record, outer = entry.record, self._variables
@@ -123,28 +160,24 @@ class _Reader:
                 self._variables = entry.variables if key.variables else None
                 entry.values |= self.attempt(value, key.shape, span, word)
             elif not (word == "kind" and entry.kind):
-                misspelled.add(self._unknown_key(word, span, record))
+                misspelled.add(self._unknown_key(word, span, record) or "")
         self._variables = outer
         if outer is not None:
             outer |= entry.variables | outer
-        for word, key in record.keys.items():
-            if key.required and word not in entry.spans and word not in misspelled:
-                hint = f"`{word}`: {key.doc[0].lower()}{key.doc[1:-1]}"
-                message = f"{record.noun} needs `{word}`"
-                self.problems.append(ProjectCode.MISSING_KEY.at(entry.span, message, help=hint))
+        for word in record.missing({*entry.spans, *misspelled}):
+            message = f"{record.noun} needs `{word}`"
+            hint = f"`{word}`: {record.keys[word].summary}"
+            self.problems.append(ProjectCode.MISSING_KEY.at(entry.span, message, help=hint))
         entry.sound = len(self.problems) == known_problems
         return entry
 
-    def _unknown_key(self, word: str, span: Span, record: shapes.Record) -> str | None:
+    def _unknown_key(self, word: str, span: Span, record: schema.Record) -> str | None:
         """Note the problem, and give the key that was probably meant."""
-        meant = next((name for name, key in record.keys.items() if word in key.aliases), None)
-        if meant in ("options", "defaults"):
+        meant = record.suggest(word)
+        if record.aliased(word) in ("options", "defaults"):
             hint = f"put it under `{meant}`"
-        elif meant:
-            hint = f"did you mean `{meant}`?"
         else:
-            hint = _choices(word, record.keys, "keys here")
-            meant = next((name for name in record.keys if hint.endswith(f"`{name}`?")), None)
+            hint = f"did you mean `{meant}`?" if meant else _choices(word, record.keys, "keys here")
         message = f"{record.noun} has no key `{word}`"
         self.problems.append(ProjectCode.UNKNOWN_KEY.at(span, message, help=hint))
         return meant
@@ -152,8 +185,10 @@ class _Reader:
     def _name_in(self, section: shapes.Section, node: Node) -> str:
         noun = section.removesuffix("s")
         name = _scalar(node, f"the name of an entry under `{section}`").text
-        known = [*self._names.get(section, ()), *BUILT_IN[section]]
-        if name in known or (section != "models" and ":" in name):
+        known, kinds = self._names.get(section, []), KINDS.get(section)
+        if name not in known and kinds:
+            known = [*known, *kinds.standalone()]
+        if name in known or (kinds and kinds.referenced(name, Path())):
             return name
         hint = _choices(name, known, section) if known else "declare it under `models`"
         message = f"no {noun} is named `{name}`"
@@ -164,11 +199,11 @@ class _Reader:
         self._note_variables([scalar.text], scalar.span)
         return scalar.text.replace("$${", "${") if self._variables is None else scalar.text
 
-    def _data(self, node: Node, shape: shapes.Data | shapes.Template, name: Span) -> Any:
+    def _data(self, node: Node, shape: schema.Data | shapes.Template, name: Span) -> Any:
         if isinstance(node, Mapping):
-            return self._read(node, shapes.MapOf(shape), name)
+            return self._read(node, schema.MapOf(shape), name)
         if isinstance(node, Sequence):
-            return self._read(node, shapes.ListOf(shape), name)
+            return self._read(node, schema.ListOf(shape), name)
         if not isinstance(value := yaml_tree.value(node), str):
             return value
         if isinstance(shape, shapes.Template):
@@ -225,7 +260,7 @@ def _formula(node: ast.Expr, names: tuple[str, ...]) -> Formula:
     return Formula(node, compile_expression(node, names))
 
 
-def _number(node: Node, shape: shapes.Number) -> float:
+def _number(node: Node, shape: schema.Number) -> float:
     value = yaml_tree.value(node)
     wanted = f"a {'whole ' * shape.whole}number {'from' if shape.zero else 'above'} 0"
     if type(value) not in (int, float) or (shape.whole and value % 1):
@@ -235,6 +270,35 @@ def _number(node: Node, shape: shapes.Number) -> float:
     if value > _LARGEST:
         raise _expected("a smaller number", node)
     return int(value) if shape.whole else float(value)
+
+
+def _date(node: Node) -> date:
+    wanted = "a date, as in 2027-01-31"
+    if re.fullmatch(r"\d{4}-\d{2}-\d{2}", text := _scalar(node, wanted).text):
+        with suppress(ValueError):
+            return date.fromisoformat(text)
+    raise _expected(wanted, node)
+
+
+def _warning_code(node: Node) -> str:
+    if (code := _scalar(node, "a warning's code").text.upper()) not in warning_codes():
+        hint = "only warnings can be allowed; each shows its code, such as W201"
+        message = f"no warning has the code `{code[:40]}`"
+        raise DiagnosticError(ProjectCode.UNKNOWN_NAME.at(node.span, message, help=hint))
+    return code
+
+
+def _fit(node: Node, shape: schema.Shape) -> int:
+    """How well a node's form suits one of several shapes. The best one reports its mistakes."""
+    match shape:
+        case schema.Record(_, keys) if isinstance(node, Mapping):
+            return 1 + sum(key.text in keys for key, _ in node.entries)
+        case schema.Record() | schema.MapOf():
+            return isinstance(node, Mapping)
+        case schema.ListOf():
+            return isinstance(node, Sequence)
+        case _:
+            return isinstance(node, Scalar)
 
 
 def _is_null(node: Node) -> bool:

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any, TypeAlias
 from urllib.parse import quote, urlencode
 
+from claimc.kinds.http import MESSAGE_NAMES, START_NAMES
 from claimc.project.entries import Entry, Formula, Pattern, nodes
-from claimc.project.tables import MESSAGE_NAMES, START_NAMES
 from claimc_dsl import ast
 from claimc_runtime.core.redaction import expand
 from claimc_runtime.network.messages import Request, header_problem

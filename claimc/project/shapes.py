@@ -1,4 +1,4 @@
-"""The shapes that values in the project file can have. The reader and the schema both walk them."""
+"""The shapes that only the project file has. The common ones are in `claimc_dsl.schema`."""
 
 from __future__ import annotations
 
@@ -6,96 +6,68 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from claimc_dsl.schema import SCALAR_TYPES, JsonSchema, Record, Shape, Text
+
 Section: TypeAlias = Literal["models", "targets", "optimizers"]
 
 
-@dataclass(frozen=True)
-class Text:
-    """Any scalar, as it was typed. With `blank`, it may be empty."""
-
-    blank: bool = False
+class _Word(Shape):
+    def json_schema(self) -> JsonSchema:
+        return Text().json_schema()
 
 
 @dataclass(frozen=True)
-class Number:
-    """At least 0 if `zero`, otherwise more."""
-
-    whole: bool = False
-    zero: bool = False
-
-
-@dataclass(frozen=True)
-class OneOf:
-    words: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class NameIn:
+class NameIn(_Word):
     section: Section
 
 
 @dataclass(frozen=True)
-class Data:
-    """Any JSON value."""
+class WarningCode(_Word):
+    pass
 
 
 @dataclass(frozen=True)
-class Expression:
+class Expression(_Word):
+    """`names` are those that it may use."""
+
     names: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Template:
+class Date(Shape):
+    def json_schema(self) -> JsonSchema:
+        return {"type": "string", "pattern": r"^\d{4}-\d{2}-\d{2}$"}
+
+
+@dataclass(frozen=True)
+class Template(Shape):
     """A text with holes; or, with `json`, any JSON value whose texts have holes."""
 
     names: tuple[str, ...]
     json: bool = False
 
-
-@dataclass(frozen=True)
-class ListOf:
-    """One item can be written without the brackets."""
-
-    item: Shape
+    def json_schema(self) -> JsonSchema:
+        return {} if self.json else {"type": SCALAR_TYPES}
 
 
 @dataclass(frozen=True)
-class MapOf:
-    value: Shape
-
-
-@dataclass(frozen=True)
-class Record:
-    """A scalar is short for a record with that value under the key `short`."""
-
-    noun: str
-    keys: Mapping[str, Key]
-    short: str | None = None
-
-
-@dataclass(frozen=True)
-class Kinds:
+class Kinds(Shape):
     """One of several records, chosen by the key `kind`."""
 
     noun: str
     records: Mapping[str, Record]
 
-
-Shape: TypeAlias = (
-    Text | Number | OneOf | NameIn | Data | Expression | Template | ListOf | MapOf | Record | Kinds
-)
-
-
-@dataclass(frozen=True)
-class Key:
-    """`variables`: `${NAME}` is read here. `matters`: a stored result depends on it.
-
-    `aliases` are what other tools call it; they are errors that name this key.
-    """
-
-    shape: Shape
-    doc: str
-    required: bool = False
-    variables: bool = False
-    matters: bool = True
-    aliases: tuple[str, ...] = ()
+    def json_schema(self) -> JsonSchema:
+        kind = {"description": f"Which kind of {self.noun.split()[-1]} this is."}
+        return {
+            "type": "object",
+            "required": ["kind"],
+            "properties": {"kind": {**kind, "enum": list(self.records)}},
+            "allOf": [
+                {
+                    "if": {"properties": {"kind": {**kind, "const": name}}, "required": ["kind"]},
+                    "then": record.object_schema(kind=kind),
+                }
+                for name, record in self.records.items()
+            ],
+        }

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from claimc.errors import UsageError
 from claimc.output import terminal
 from claimc.project import FILE_NAMES, Project, locate
-from claimc.project.tables import BUILT_IN
+from claimc.project.registry import TARGETS
 from claimc.running.targets import choose_scopes, with_target
 from claimc.starter.files import require_absent
 from claimc.starter.slot_guessing import Fit, fit, user_domains
@@ -48,7 +48,7 @@ def plan(folder: Path, target: str | None) -> Starter:
 
     fitted = fit(surface)
     facts = {"name": name, "surface": surface, "scope": scope, **fitted._asdict()}
-    built_in = name in BUILT_IN["targets"]
+    built_in = name in TARGETS.standalone()
     files = {} if existing else {config: _render(config, built_in=built_in, **facts)}
     files[spec] = format_source(_render(spec, **facts), _SPEC)
     files[data] = _render(data, **facts)
@@ -65,7 +65,7 @@ def plan(folder: Path, target: str | None) -> Starter:
 
 def _existing_project(folder: Path, target: str) -> Path | None:
     """The project that `folder` is in; or the one here, if only that can know the name."""
-    is_entry = target not in BUILT_IN["targets"] and ":" not in target
+    is_entry = target not in TARGETS.standalone() and ":" not in target
     return locate(folder.resolve()) or (locate(Path.cwd()) if is_entry else None)
 
 

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from jsonschema import Draft202012Validator
 
 from claimc.cli import main
-from claimc.project.schema import project_schema
+from claimc.project.keys import project_schema
 from claimc_dsl import ast, parse
 from claimc_dsl.yaml_syntax import keys
 from claimc_dsl.yaml_syntax.fields import keys_inside

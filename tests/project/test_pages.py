@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from claimc.project import shapes
-from claimc.project.tables import PROJECT
+from claimc.project.keys import PROJECT
+from claimc_dsl import schema as common
 from tests.helpers import ROOT, claimc
 from tests.servers import Answer, AppServer, ModelServer
 
@@ -104,17 +105,17 @@ def test_a_model_attacks_and_judges(follow):
 
 def keys(shape):
     match shape:
-        case shapes.Record():
+        case common.Record():
             return {*shape.keys}.union(*(keys(key.shape) for key in shape.keys.values()))
         case shapes.Kinds():
             return {*shape.records}.union(*map(keys, shape.records.values()))
-        case shapes.MapOf(inner) | shapes.ListOf(inner):
+        case common.MapOf(inner) | common.ListOf(inner):
             return keys(inner)
     return set()
 
 
 def test_the_reference_names_every_key_and_kind():
-    page = (DOCS / "project.md").read_text()
+    page = "".join(path.read_text() for path in DOCS.glob("*.md"))
     assert [
         key for key in keys(PROJECT) if f"`{key}`" not in page and f"\n{key}:" not in page
     ] == []

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from claimc.errors import UsageError
+from claimc.kinds.prompts import read_prompts
 from claimc.project import Project
-from claimc.project.prompts import read_prompts
 from claimc_runtime import Optimizer, Target
 
 FILE = """

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from claimc.project import shapes
+from claimc.project.keys import PROJECT, project_schema
 from claimc.project.reader import read_project
-from claimc.project.schema import project_schema
-from claimc.project.tables import PROJECT
+from claimc_dsl import schema as common
 
 VALIDATOR = Draft202012Validator(project_schema())
 SHAPE_CODES = {"E601", "E602", "E603", "E604"}
@@ -20,18 +20,24 @@ SHAPE_CODES = {"E601", "E602", "E603", "E604"}
 def sample(shape):
     """A value with every key, and an entry of every kind."""
     match shape:
-        case shapes.Record():
+        case common.Record():
             return {name: sample(key.shape) for name, key in shape.keys.items()}
-        case shapes.MapOf(shapes.Kinds(records=records)):
+        case common.MapOf(shapes.Kinds(records=records)):
             return {kind: {"kind": kind, **sample(record)} for kind, record in records.items()}
-        case shapes.MapOf(value):
+        case common.MapOf(value):
             return {"x": sample(value)}
-        case shapes.ListOf(item):
+        case common.ListOf(item):
             return [sample(item)]
-        case shapes.OneOf(words):
+        case common.OneOf(words):
             return words[0]
-        case shapes.Number():
+        case common.Number():
             return 2
+        case common.AnyOf(choices):
+            return sample(choices[-1])
+        case common.Boolean():
+            return True
+        case shapes.Date():
+            return "2027-01-31"
         case _:
             return "response"
 

@@ -1,11 +1,17 @@
-"""Reads a file of prompts, as people save one."""
+"""`kind: prompts`: a file of prompts, read as people save one."""
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
-from claimc_compiler.data import SUFFIXES, Table, read_data, read_text
+from claimc.errors import SpecError, UsageError
+from claimc.kinds import BuiltOptimizer, Catalog, Entry, Key, Kind, Text
+from claimc.project.codes import ProjectCode
+from claimc_compiler.data import MAX_BYTES, SUFFIXES, Table, read_data, read_text
+from claimc_dsl.diagnostics import DiagnosticError
+from claimc_runtime.optimizers.prompts import Prompts
 from claimc_runtime.support.tables import column_key
 
 _COLUMNS = ("prompt", "prompts", "attack", "text", "message")
@@ -46,3 +52,43 @@ def _prompt(item: Any, number: int) -> str:
     if not isinstance(item, str):
         raise ValueError(f"has an item that is not text: number {number}")
     return item
+
+
+def _file(name: str, catalog: Catalog) -> dict[str, str]:
+    if name:
+        return {"file": str(catalog.cwd / name)}
+    for file in catalog.cwd / "prompts.txt", catalog.folder / "prompts.txt":
+        if catalog.has_file(file):
+            return {"file": str(file)}
+    raise UsageError(
+        "the `prompts` optimizer needs a file with one prompt on each line: "
+        "save it as prompts.txt, or name it as in `--optimizer prompts=attacks.txt`"
+    )
+
+
+def _build(entry: Entry, catalog: Catalog) -> BuiltOptimizer:
+    name, content = catalog.file(entry, "file", MAX_BYTES)
+    try:
+        prompts = tuple(read_prompts(content, name, catalog.sources))
+    except DiagnosticError as error:
+        raise SpecError(error.diagnostics, catalog.sources) from None
+    except ValueError as error:
+        catalog.refuse(entry, "file", ProjectCode.BAD_FILE, f"`{name}` {error}")
+    return BuiltOptimizer(partial(Prompts, prompts), [ascii(prompts).encode()])
+
+
+PROMPTS = Kind(
+    "Each prompt of a file, in a run of its own.",
+    _build,
+    {
+        "file": Key(
+            Text(),
+            "A file of prompts: one on each line, or a CSV, JSON or YAML list.",
+            required=True,
+            matters=False,
+            aliases=("path",),
+        )
+    },
+    source=["claimc_runtime.optimizers"],
+    argument=_file,
+)

@@ -1,0 +1,154 @@
+"""What a kind of target or optimizer declares, and the registries that find one by its name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+
+from claimc.errors import UsageError
+from claimc.project.shapes import Section
+from claimc_dsl.diagnostics import Diagnostic
+from claimc_dsl.schema import Key
+
+if TYPE_CHECKING:
+    from claimc.project.catalog import Catalog
+    from claimc.project.entries import Entry
+    from claimc_runtime import Optimizer, Target
+
+Resolve: TypeAlias = Callable[[str], str | None]
+"""A text with its `${NAME}`s filled in, or None if their values are not known yet."""
+
+_Built = TypeVar("_Built", covariant=True)
+
+
+@dataclass(frozen=True)
+class BuiltTarget:
+    """`create` makes a fresh target for each task."""
+
+    create: Callable[[], Target]
+    scope: Sequence[str] | None = None
+    """The default scope."""
+    concurrency: int = 8
+    depends_on: Sequence[bytes] = ()
+    """What makes results stale when it changes, beside the entry's keys and the kind's code."""
+    remote: bool = False
+    """Its behaviour can change unseen, so only `version` can tell that a result is stale."""
+    shares_state: bool = False
+    """Its runs affect each other, so they go one at a time unless the entry sets `concurrency`."""
+    lifespan: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
+    """Entered once, around all that a command does with the target. It may raise `UsageError`."""
+    in_process: bool = False
+    """Its targets use objects that `lifespan` holds, so workers can't run them."""
+    note: str | None = None
+    warnings: Sequence[Diagnostic] = ()
+
+
+@dataclass(frozen=True)
+class BuiltOptimizer:
+    """`create` makes a fresh optimizer for each task. The rest is as in `BuiltTarget`."""
+
+    create: Callable[[], Optimizer]
+    depends_on: Sequence[bytes] = ()
+    warnings: Sequence[Diagnostic] = ()
+
+
+@dataclass(frozen=True)
+class Kind(Generic[_Built]):
+    """One kind of target or optimizer. Its module should import what is heavy only in `build`."""
+
+    doc: str
+    build: Callable[[Entry, Catalog], _Built]
+    keys: Mapping[str, Key] = field(default_factory=dict)
+    check: Callable[[Entry, Resolve], Iterable[Diagnostic]] = lambda entry, resolve: ()
+    """Yields errors. It runs when the file is read, and again when the variables are known."""
+    source: Sequence[str] = ()
+    """Modules and packages whose code makes results stale when it changes."""
+    argument: Callable[[str, Catalog], dict[str, Any]] | None = None
+    """The keys that `KIND` or `KIND=ARGUMENT` stands for on the command line."""
+    reference: Callable[[str, Path], dict[str, Any] | None] | None = None
+    """The keys that a name such as `module:Name` stands for in a folder, if it is this kind's."""
+
+    @property
+    def needs_entry(self) -> bool:
+        return self.argument is None and any(key.required for key in self.keys.values())
+
+
+class Registry(Mapping[str, Kind[_Built]]):
+    """The built-in kinds, then those of installed packages. A kind is imported when it is used."""
+
+    def __init__(self, section: Section, built_in: Mapping[str, str]) -> None:
+        self._group = f"claimc.{section}"
+        self._built_in = built_in
+
+    @cached_property
+    def _installed(self) -> dict[str, str]:
+        from importlib.metadata import entry_points
+
+        points = entry_points(group=self._group)
+        return {point.name: f"{point.module}:{point.attr or ''}" for point in points}
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._built_in or name in self._installed
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._built_in
+        yield from sorted(self._installed.keys() - self._built_in.keys())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __getitem__(self, name: str) -> Kind[_Built]:
+        path = self._built_in.get(name) or self._installed[name]
+        subject = f"the kind `{name}`, which the entry point `{self._group}` gives as `{path}`,"
+        try:
+            kind = resolve_name(path)
+        except Exception as error:
+            raise UsageError(f"{subject} can't be loaded: {error!r}") from None
+        if not isinstance(kind, Kind):
+            raise UsageError(f"{subject} is not a `claimc.kinds.Kind`")
+        return kind
+
+    def usable(self) -> Iterator[tuple[str, Kind[_Built]]]:
+        """Those that load. A broken package is reported only to who asks for its kind."""
+        for name in self:
+            with suppress(UsageError):
+                yield name, self[name]
+
+    def standalone(self) -> list[str]:
+        """The kinds that a command can name with no entry in the project file."""
+        return [name for name, kind in self.usable() if not kind.needs_entry]
+
+    def referenced(self, name: str, folder: Path) -> tuple[str, dict[str, Any]] | None:
+        """The kind that takes `name` as a reference, and the keys that it stands for."""
+        for word, kind in self.usable():
+            if kind.reference and (values := kind.reference(name, folder)) is not None:
+                return word, values
+        return None
+
+
+TARGETS: Registry[BuiltTarget] = Registry(
+    "targets",
+    {
+        "chat": "claimc.kinds.chat:CHAT",
+        "http": "claimc.kinds.http:HTTP",
+        "helpdesk": "claimc.kinds.helpdesk:WEAK",
+        "helpdesk-hardened": "claimc.kinds.helpdesk:HARDENED",
+        "python": "claimc.kinds.python:TARGET",
+    },
+)
+OPTIMIZERS: Registry[BuiltOptimizer] = Registry(
+    "optimizers",
+    {
+        "probes": "claimc.kinds.probes:PROBES",
+        "goal": "claimc.kinds.goal:GOAL",
+        "prompts": "claimc.kinds.prompts:PROMPTS",
+        "llm": "claimc.kinds.llm:LLM",
+        "python": "claimc.kinds.python:OPTIMIZER",
+    },
+)
+KINDS: Mapping[Section, Registry[Any]] = {"targets": TARGETS, "optimizers": OPTIMIZERS}
