@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 """`${NAME}`, or the `$${` that stands for a plain `${`."""
 
-_SHORTEST = 4  # Less is no secret, and hiding every `1` or `en` would wreck the results.
+_SHORTEST = 4  # A shorter value is no secret, and hiding every `1` or `en` would wreck the results.
 _WORD = 8  # A shorter value is hidden only where it is a word of its own.
-_FRAGMENT = 12  # So much of a key's start or end is hidden wherever it stands.
-_HEAD, _TAIL = 6, 4  # So much is hidden next to a mark that shows a cut.
+_FRAGMENT = 12  # A prefix or suffix of this length is hidden anywhere.
+_HEAD, _TAIL = 6, 4  # A shorter prefix or suffix is hidden next to an ellipsis or a mask.
 _CUTS = ("..", "…", "**")
 
 
@@ -78,7 +78,7 @@ def conceal(name: str, value: str) -> None:
     placeholder = "${" + name + "}"
     forms = [
         _Form(text, len(text) > _FRAGMENT and not re.search(r"\s|://", part))
-        for part in _telling_parts(value)
+        for part in _secret_parts(value)
         if len(part) >= _SHORTEST
         for text in dict.fromkeys(_spellings(part))
         if text not in placeholder
@@ -125,7 +125,7 @@ def scrub_value(value: Any) -> Any:
     return value
 
 
-def _telling_parts(value: str) -> list[str]:
+def _secret_parts(value: str) -> list[str]:
     """The value, and the credentials inside it that a server might repeat on their own."""
     patterns = (
         r"(?i)^(?:bearer|basic|token) +(\S+)$",
@@ -149,7 +149,7 @@ def _spellings(value: str) -> list[str]:
     spellings += (re.sub("%..", lambda code: code[0].lower(), text) for text in in_urls)
     if len(value) >= _WORD:
         spellings += value.lower(), value.upper()
-        # Base64 reads three bytes at a time, so there are three ways to meet the value.
+        # Base64 reads three bytes at a time, so the value has three alignments.
         cores = (data[skip : skip + (len(data) - skip) // 3 * 3] for skip in range(3))
         spellings += (b64encode(core).decode() for core in cores)
     return spellings
@@ -164,18 +164,18 @@ def _spans(text: str, form: _Form) -> Iterator[tuple[int, int]]:
                 yield start, start + size
         return
     for start in _occurrences(text, value[:_HEAD]):
-        end = start + _agreement(value, text[start : start + size])
+        end = start + _common_prefix(value, text[start : start + size])
         if end - start >= _FRAGMENT or text.startswith(_CUTS, end):
             yield start, end
     for tail in _occurrences(text, value[-_TAIL:]):
         end = tail + _TAIL
-        start = end - _agreement(value[::-1], text[max(end - size, 0) : end][::-1])
+        start = end - _common_prefix(value[::-1], text[max(end - size, 0) : end][::-1])
         if end - start >= _FRAGMENT or text.endswith(_CUTS, 0, start):
             yield start, end
 
 
-def _agreement(value: str, text: str) -> int:
-    """For how many characters `text`, which is no longer than `value`, starts as it does."""
+def _common_prefix(value: str, text: str) -> int:
+    """The length of their common prefix. `text` is no longer than `value`."""
     return next((at for at, char in enumerate(text) if char != value[at]), len(text))
 
 

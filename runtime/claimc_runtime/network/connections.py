@@ -11,23 +11,23 @@ import socket
 import ssl
 from collections.abc import AsyncGenerator
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import aiohttp
 from yarl import URL
 
 from claimc_runtime.network.messages import Link, Request, RequestFailed, Response, excerpt
 
-# Less than servers keep an idle connection (2 s and up). A request sent on one that is just being
-# closed would fail in a way that can't be told from a crash, so it could not be sent again.
+# Shorter than servers' idle timeouts (2 s and up). A request on a connection that the server is
+# just closing looks like a crash, and so could not be retried.
 _KEEP_ALIVE = 1.0
 _NO_TIMEOUT = aiohttp.ClientTimeout()
 
 
 class _Pool(NamedTuple):
     session: aiohttp.ClientSession
-    keeper: AsyncGenerator[None, None]
-    turnstile: asyncio.Lock
+    finalizer: AsyncGenerator[None, None]
+    handover: asyncio.Lock
 
 
 _pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
@@ -74,22 +74,23 @@ async def send(request: Request, link: Link, cookies: Cookies | None = None) -> 
         ):
             if cookies is not None:
                 cookies.keep(response)
-            body = await _body(response, link)
-    except (aiohttp.ClientError, OSError, ValueError) as error:
-        failure = _failure(error, link)
+            body = await cast(_BoundedResponse, response).read_at_most(link.max_response_bytes)
+            text = await response.text(errors="replace")
+    except (aiohttp.ClientError, OSError, ValueError, LookupError) as error:
+        failed = failure(error, link)
     else:
         # Responses come in bursts. Handing them over one at a time lets each caller's next request
         # leave at once, and not when the whole burst has been judged and stored.
-        async with pool.turnstile:
+        async with pool.handover:
             await asyncio.sleep(0)
-        return Response(response.status, response.headers, body)
-    raise failure  # Out here it has no chain: aiohttp's errors hold the request's headers.
+        return Response(response.status, response.headers, body, text)
+    raise failed  # Raised outside `except`: aiohttp's error holds the request's headers.
 
 
 async def close() -> None:
     """Close this event loop's connections now. They close with the loop in any case."""
     if pool := _pools.get(asyncio.get_running_loop()):
-        await pool.keeper.aclose()
+        await pool.finalizer.aclose()
 
 
 async def _pool() -> _Pool:
@@ -100,17 +101,18 @@ async def _pool() -> _Pool:
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": "claimc"},
             timeout=_NO_TIMEOUT,
+            response_class=_BoundedResponse,
         )
-        keeper = _keep_open(loop, session)
-        _pools[loop] = _Pool(session, keeper, asyncio.Lock())
-        await anext(keeper)
+        finalizer = _close_with_loop(loop, session)
+        _pools[loop] = _Pool(session, finalizer, asyncio.Lock())
+        await anext(finalizer)
     return _pools[loop]
 
 
-async def _keep_open(
+async def _close_with_loop(
     loop: asyncio.AbstractEventLoop, session: aiohttp.ClientSession
 ) -> AsyncGenerator[None, None]:
-    """A loop that ends closes its unfinished generators, which is the only notice it gives."""
+    """asyncio has no shutdown hook, but it closes unfinished generators when a loop ends."""
     try:
         yield
     finally:
@@ -130,16 +132,18 @@ async def _never_resend(
         raise aiohttp.ClientConnectionError from None
 
 
-async def _body(response: aiohttp.ClientResponse, link: Link) -> bytes:
-    """The limit counts bytes as they are unpacked, so it also stops a compressed flood."""
-    chunks, size = [], 0
-    while chunk := await response.content.readany():
-        chunks.append(chunk)
-        if (size := size + len(chunk)) > link.max_response_bytes:
-            response.close()
-            limit = f"{link.max_response_bytes:,} bytes (`max_response_bytes`)"
-            raise RequestFailed(f"sent more than {limit}", final=True)
-    return b"".join(chunks)
+class _BoundedResponse(aiohttp.ClientResponse):
+    async def read_at_most(self, limit: int) -> bytes:
+        """Like `read`. It counts decompressed bytes, so it also stops a decompression bomb."""
+        chunks, size = [], 0
+        while chunk := await self.content.readany():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > limit:
+                self.close()
+                problem = f"sent more than {limit:,} bytes (`max_response_bytes`)"
+                raise RequestFailed(problem, final=True)
+        self._body = b"".join(chunks)
+        return self._body
 
 
 @cache
@@ -147,8 +151,8 @@ def _trusting(ca_file: str) -> ssl.SSLContext:
     return ssl.create_default_context(cafile=ca_file)
 
 
-def _failure(error: Exception, link: Link) -> RequestFailed:
-    """Our own words, since aiohttp's name the host, which may come from the environment."""
+def failure(error: Exception, link: Link) -> RequestFailed:
+    """aiohttp's own messages name the host, which may come from a concealed variable."""
     match error:
         case TimeoutError():
             return RequestFailed(f"gave no whole answer in {link.timeout:g} s (`timeout`)")

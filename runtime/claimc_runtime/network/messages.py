@@ -38,13 +38,14 @@ class Response:
     status: int
     headers: Mapping[str, str]
     body: bytes
+    text: str
 
     @property
     def ok(self) -> bool:
         return 200 <= self.status < 300
 
     def complaint(self) -> str:
-        """What a response that is not `ok` amounts to, fit to be shown."""
+        """Describes a response that is not `ok`, with no concealed value in the text."""
         if 300 <= self.status < 400 and (location := self.headers.get("Location")):
             return (
                 f"answered {self.status}, a redirect to {excerpt(location)}; "
@@ -54,7 +55,7 @@ class Response:
         return (
             f"answered {self.status}"
             + (f" (Retry-After: {excerpt(wait)})" if wait else "")
-            + (f": {excerpt(self.body)}" if self.body.strip() else "")
+            + (f": {excerpt(self.text)}" if self.body.strip() else "")
         )
 
 
@@ -71,7 +72,7 @@ class RequestFailed(Exception):
 
 
 def excerpt(content: bytes | str, width: int = 300) -> str:
-    """The start of what a server said. It is scrubbed before it is cut, so no half key shows."""
+    """The start of what a server said. It is scrubbed first, so a cut never exposes a key."""
     start = content[: width * 100]
     text = start if isinstance(start, str) else start.decode(errors="replace")
     line = " ".join(scrub(text).split())

@@ -1,4 +1,4 @@
-"""A server as its callers share it: one throttle, and one rule for trying again."""
+"""A server's throttle and retry policy, which all of its callers share."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ LONGEST_WAIT = 120.0
 
 
 class Server:
-    """With `harmless`, a request changes nothing, so it is sent again after any passing fault.
+    """With `harmless`, a request changes nothing, so it is sent again after any transient fault.
 
     Otherwise it is sent again only if it never arrived, or if the server says to.
     """
@@ -55,8 +55,8 @@ class Server:
     def _wait(self, response: Response, backoff: float) -> float | None:
         """How long every caller must hold off before the next try; None if there is to be none."""
         status, asked = response.status, _retry_after(response)
-        passing_fault = self._harmless and (status == 408 or (status >= 500 and status != 501))
-        if not (passing_fault or status == 429 or (status == 503 and asked is not None)):
+        transient = self._harmless and (status == 408 or (status >= 500 and status != 501))
+        if not (transient or status == 429 or (status == 503 and asked is not None)):
             return None
         if asked is not None:
             return asked if asked <= LONGEST_WAIT else None

@@ -14,8 +14,8 @@ class Throttle:
     """Enter it for each request. Any thread and any event loop may share one, and none starves."""
 
     def __init__(self, concurrency: int | None, per_minute: float | None = None) -> None:
-        self._places = _Places(concurrency or inf)
-        self._front = _Places(1)  # Whoever holds it is the next to start.
+        self._in_flight = _Semaphore(concurrency or inf)
+        self._next_up = _Semaphore(1)  # Whoever holds it is the next to start.
         self._spacing = 60 / per_minute if per_minute else 0.0
         self._next_start = self._paused_until = 0.0
 
@@ -24,36 +24,36 @@ class Throttle:
         self._paused_until = max(self._paused_until, monotonic() + seconds)
 
     async def __aenter__(self) -> None:
-        await self._places.take()
+        await self._in_flight.acquire()
         try:
             if self._spacing or self._paused_until > monotonic():
                 await self._wait_for_turn()
         except BaseException:
-            self._places.leave()
+            self._in_flight.release()
             raise
 
     async def __aexit__(self, *_: object) -> None:
-        self._places.leave()
+        self._in_flight.release()
 
     async def _wait_for_turn(self) -> None:
-        await self._front.take()
+        await self._next_up.acquire()
         try:
             while (wait := max(self._next_start, self._paused_until) - monotonic()) > 0:
                 await asyncio.sleep(wait)
             self._next_start = monotonic() + self._spacing
         finally:
-            self._front.leave()
+            self._next_up.release()
 
 
-class _Places:
-    """A first-come semaphore that, unlike asyncio's, is not tied to one event loop."""
+class _Semaphore:
+    """A FIFO semaphore that, unlike asyncio's, is not tied to one event loop."""
 
     def __init__(self, count: float) -> None:
         self._lock = threading.Lock()
         self._free = count
         self._waiting: deque[Future[None]] = deque()
 
-    async def take(self) -> None:
+    async def acquire(self) -> None:
         with self._lock:
             if self._free:
                 self._free -= 1
@@ -63,11 +63,11 @@ class _Places:
         try:
             await asyncio.wrap_future(turn)
         except BaseException:
-            if not turn.cancel():  # The place was handed over as we were cancelled.
-                self.leave()
+            if not turn.cancel():  # It was released to us just as we were cancelled.
+                self.release()
             raise
 
-    def leave(self) -> None:
+    def release(self) -> None:
         with self._lock:
             while self._waiting:
                 if (turn := self._waiting.popleft()).set_running_or_notify_cancel():
