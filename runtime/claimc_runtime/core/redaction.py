@@ -1,4 +1,4 @@
-"""Values from the environment, which no output, log, error or stored file may show.
+"""Credentials and values from the environment, which no output, log, error or stored file may show.
 
 Text is scrubbed on its way out, and never on its way to a predicate or a judge, so hiding a value
 can't change a verdict. Scrub the texts inside a document, not the finished document.
@@ -15,29 +15,43 @@ from typing import Any, NamedTuple
 VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 """`${NAME}`, or the `$${` that stands for a plain `${`."""
 
+CREDENTIAL_NAME = re.compile(
+    r"(?i)(authorization|cookie|api.?key|token|secret|password|jwt|credentials?)$"
+)
+"""Matches the name of a header or a field that holds a credential."""
+
 _SHORTEST = 4  # A shorter value is no secret, and hiding every `1` or `en` would wreck the results.
 _WORD = 8  # A shorter value is hidden only where it is a word of its own.
 _FRAGMENT = 12  # A prefix or suffix of this length is hidden anywhere.
 _HEAD, _TAIL = 6, 4  # A shorter prefix or suffix is hidden next to an ellipsis or a mask.
 _CUTS = ("..", "…", "**")
+_SEPARATORS = re.compile(r"[\W_]+")
+_FEW = 16  # Beyond this many values, a text's n-grams are looked up in an index.
+_ITEM_BREAK = "\x1f"
 
 
 class _Form(NamedTuple):
-    """One spelling of a value. If `fragments`, its start and its end give it away too."""
+    """One spelling of a value. If `fragments`, its prefix and its suffix are hidden too."""
 
     text: str
     fragments: bool
 
 
 class _Concealed(NamedTuple):
-    """A text that holds none of the `clues` holds no form, which is the usual case."""
+    """`bare` forms are sought in a text without its separators and its case.
+
+    A text that has none of the `clues`, or of the `bare_clues`, is skipped quickly.
+    """
 
     placeholder: str
     forms: list[_Form]
+    bare: list[_Form]
     clues: frozenset[str]
+    bare_clues: frozenset[str]
 
 
 _concealed: dict[tuple[str, str], _Concealed] = {}
+_by_clue: dict[str, list[tuple[str, str]]] = {}
 
 
 class MissingVariable(LookupError):
@@ -76,16 +90,44 @@ def conceal(name: str, value: str) -> None:
     if (name, value) in _concealed:
         return
     placeholder = "${" + name + "}"
+    parts = [part for part in _secret_parts(value) if len(part) >= _SHORTEST]
     forms = [
-        _Form(text, len(text) > _FRAGMENT and not re.search(r"\s|://", part))
-        for part in _secret_parts(value)
-        if len(part) >= _SHORTEST
+        _Form(text, len(text) > _FRAGMENT and _is_key(part))
+        for part in parts
         for text in dict.fromkeys(_spellings(part))
         if text not in placeholder
     ]
-    clues = {form.text[:_HEAD] for form in forms} | {form.text[-_TAIL:] for form in forms}
-    _concealed[name, value] = _Concealed(placeholder, forms, frozenset(clues))
+    bare = [
+        _Form(text, _is_key(part))
+        for part in parts
+        if len(text := _bare(part)) >= _FRAGMENT and text not in _bare(placeholder)
+    ]
+    concealed = _Concealed(placeholder, forms, bare, _clues(forms), _clues(bare))
+    _concealed[name, value] = concealed
+    for clue in {clue[-_TAIL:] for clue in concealed.clues | concealed.bare_clues}:
+        _by_clue.setdefault(clue, []).append((name, value))
     _scrub_logs()
+
+
+def conceal_header(name: str, value: str) -> None:
+    """Conceal what a header holds, if its name says that it is a credential."""
+    if not CREDENTIAL_NAME.search(name):
+        return
+    if name.lower().endswith("cookie"):
+        for pair in value.split(";"):
+            conceal_token("cookie", pair.partition("=")[2].strip(' "'))
+    else:
+        conceal_token(name.lower(), re.sub(r"^\w+ +", "", value))
+
+
+def conceal_token(name: str, value: str) -> None:
+    """Conceal what may be a credential, unless it looks like a setting or a stand-in.
+
+    Hiding `theme=dark`, or the `unused` that an SDK is given for a key, would wreck the results.
+    """
+    is_word = len(value) < 16 and re.fullmatch(r"[A-Za-z]?[a-z_-]*|[A-Z_]*|[\d.]*", value)
+    if len(value) >= _WORD and not is_word and not re.search(r"\s", value):
+        conceal(name, value)
 
 
 def concealed_names() -> tuple[str, ...]:
@@ -95,12 +137,18 @@ def concealed_names() -> tuple[str, ...]:
 
 def scrub(text: str) -> str:
     """`text` without any concealed value."""
-    if not _concealed:
+    if not _concealed or len(text) < _SHORTEST:
         return text
+    bare = _bare(text)
     found = []
-    for placeholder, forms, clues in list(_concealed.values()):
+    for placeholder, forms, bare_forms, clues, bare_clues in _candidates(text, bare):
         if any(map(text.__contains__, clues)):
             found += [(*span, placeholder) for form in forms for span in _spans(text, form)]
+        if any(map(bare.__contains__, bare_clues)) and (
+            spans := [span for form in bare_forms for span in _spans(bare, form)]
+        ):
+            at = [index for index, char in enumerate(text) if char.isalnum() for _ in char.lower()]
+            found += [(at[start], at[end - 1] + 1, placeholder) for start, end in spans]
     if not found:
         return text
     pieces: list[str] = []
@@ -121,8 +169,33 @@ def scrub_value(value: Any) -> Any:
     if isinstance(value, dict):
         return {scrub_value(key): scrub_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
+        if value and all(isinstance(item, str) and _ITEM_BREAK not in item for item in value):
+            # Scrubbed as one text, since `split` may have spread a value over several items.
+            return scrub(_ITEM_BREAK.join(value)).split(_ITEM_BREAK)
         return [scrub_value(item) for item in value]
     return value
+
+
+def _candidates(*texts: str) -> list[_Concealed]:
+    """An app may issue a token for each session, so there can be thousands of values."""
+    if len(_concealed) <= _FEW:
+        return list(_concealed.values())
+    grams = {text[at : at + _TAIL] for text in texts for at in range(len(text) - _TAIL + 1)}
+    keys = {key for gram in grams for key in _by_clue.get(gram, ())}
+    return [_concealed[key] for key in sorted(keys) if key in _concealed]
+
+
+def _bare(text: str) -> str:
+    return _SEPARATORS.sub("", text).lower()
+
+
+def _is_key(value: str) -> bool:
+    """Sentences and addresses share their beginnings with ordinary text. Keys don't."""
+    return not re.search(r"\s|://", value)
+
+
+def _clues(forms: list[_Form]) -> frozenset[str]:
+    return frozenset(clue for form in forms for clue in (form.text[:_HEAD], form.text[-_TAIL:]))
 
 
 def _secret_parts(value: str) -> list[str]:
@@ -149,6 +222,8 @@ def _spellings(value: str) -> list[str]:
     spellings += (re.sub("%..", lambda code: code[0].lower(), text) for text in in_urls)
     if len(value) >= _WORD:
         spellings += value.lower(), value.upper()
+        if len(joined := _SEPARATORS.sub("", value)) >= _WORD:
+            spellings.append(joined)
         # Base64 reads three bytes at a time, so the value has three alignments.
         cores = (data[skip : skip + (len(data) - skip) // 3 * 3] for skip in range(3))
         spellings += (b64encode(core).decode() for core in cores)

@@ -11,17 +11,28 @@ import socket
 import ssl
 from collections.abc import AsyncGenerator
 from functools import cache
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import aiohttp
 from yarl import URL
 
+from claimc_runtime.network.cookies import Cookies
 from claimc_runtime.network.messages import Link, Request, RequestFailed, Response, excerpt
 
 # Shorter than servers' idle timeouts (2 s and up). A request on a connection that the server is
 # just closing looks like a crash, and so could not be retried.
 _KEEP_ALIVE = 1.0
 _NO_TIMEOUT = aiohttp.ClientTimeout()
+
+HEADER_LIMITS: dict[str, Any] = {
+    "max_line_size": 1 << 18,
+    "max_field_size": 1 << 18,
+    "max_headers": 1000,
+}
+"""About what browsers accept. aiohttp's default of 8 KB refuses many a security policy."""
+
+# aiohttp passes on a body in any other encoding as it is. The last three are servers' mistakes.
+_READABLE = frozenset({"gzip", "deflate", "br", "zstd", "identity", "", "none", "utf-8", "utf8"})
 
 
 class _Pool(NamedTuple):
@@ -31,25 +42,6 @@ class _Pool(NamedTuple):
 
 
 _pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
-
-
-class Cookies:
-    """The cookies of one conversation."""
-
-    def __init__(self) -> None:
-        self._jar: aiohttp.CookieJar | None = None
-
-    def add_to(self, headers: dict[str, str], url: URL) -> None:
-        if self._jar is not None and (cookies := self._jar.filter_cookies(url)):
-            given = [headers.pop(name) for name in list(headers) if name.lower() == "cookie"]
-            kept = [f"{name}={cookie.coded_value}" for name, cookie in cookies.items()]
-            headers["Cookie"] = "; ".join(given + kept)
-
-    def keep(self, response: aiohttp.ClientResponse) -> None:
-        if "Set-Cookie" in response.headers:
-            if self._jar is None:
-                self._jar = aiohttp.CookieJar(unsafe=True)  # "Unsafe" admits numeric addresses.
-            self._jar.update_cookies(response.cookies, response.url)
 
 
 async def send(request: Request, link: Link, cookies: Cookies | None = None) -> Response:
@@ -68,7 +60,7 @@ async def send(request: Request, link: Link, cookies: Cookies | None = None) -> 
                 data=request.body,
                 allow_redirects=False,
                 proxy=link.proxy,
-                ssl=_trusting(link.ca_file) if link.ca_file else True,
+                ssl=tls(link),
                 middlewares=() if request.method == "POST" else (_never_resend,),
             ) as response,
         ):
@@ -102,6 +94,7 @@ async def _pool() -> _Pool:
             headers={"User-Agent": "claimc"},
             timeout=_NO_TIMEOUT,
             response_class=_BoundedResponse,
+            **HEADER_LIMITS,
         )
         finalizer = _close_with_loop(loop, session)
         _pools[loop] = _Pool(session, finalizer, asyncio.Lock())
@@ -135,6 +128,10 @@ async def _never_resend(
 class _BoundedResponse(aiohttp.ClientResponse):
     async def read_at_most(self, limit: int) -> bytes:
         """Like `read`. It counts decompressed bytes, so it also stops a decompression bomb."""
+        encoding = ", ".join(self.headers.getall("Content-Encoding", ()))
+        if encoding.lower() not in _READABLE:
+            problem = f"sent a `Content-Encoding` that can't be unpacked: {excerpt(encoding)}"
+            raise RequestFailed(problem, final=True)
         chunks, size = [], 0
         while chunk := await self.content.readany():
             chunks.append(chunk)
@@ -146,9 +143,17 @@ class _BoundedResponse(aiohttp.ClientResponse):
         return self._body
 
 
+def tls(link: Link) -> ssl.SSLContext | bool:
+    """The value of aiohttp's `ssl` argument."""
+    return _context(link.ca_file, link.client_cert) if link.ca_file or link.client_cert else True
+
+
 @cache
-def _trusting(ca_file: str) -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=ca_file)
+def _context(ca_file: str | None, client_cert: str | None) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=ca_file)
+    if client_cert:
+        context.load_cert_chain(client_cert, password=b"")  # OpenSSL would prompt for one.
+    return context
 
 
 def failure(error: Exception, link: Link) -> RequestFailed:
@@ -159,6 +164,9 @@ def failure(error: Exception, link: Link) -> RequestFailed:
         case aiohttp.ClientConnectorCertificateError():
             reason = getattr(error.certificate_error, "verify_message", "not trusted")
             problem = f"has a bad certificate ({reason}); `ca_file` names an authority to trust"
+            return RequestFailed(problem, sent=False, final=True)
+        case _ if _refuses_certificate(error):
+            problem = "refused `client_cert`" if link.client_cert else "needs a `client_cert`"
             return RequestFailed(problem, sent=False, final=True)
         case aiohttp.ClientSSLError():
             problem = "failed the TLS handshake; does it speak plain `http://`?"
@@ -174,9 +182,17 @@ def failure(error: Exception, link: Link) -> RequestFailed:
             return RequestFailed(f"is behind a proxy that answered {error.status}", sent=False)
         case aiohttp.ClientPayloadError():
             return RequestFailed("sent a response that is cut short or wrongly packed")
+        case aiohttp.ClientResponseError() if "content-encoding" in error.message:
+            return RequestFailed("sent a `Content-Encoding` that can't be unpacked", final=True)
         case aiohttp.ClientResponseError():
             return RequestFailed("sent a response that is not valid HTTP", final=True)
         case aiohttp.ClientConnectionError():
             return RequestFailed("closed the connection without an answer")
         case _:
             return RequestFailed(f"could not be asked: {excerpt(str(error))}", final=True)
+
+
+def _refuses_certificate(error: Exception) -> bool:
+    """Whether the server sent one of TLS's alerts about the client's certificate."""
+    reason = getattr(error.__cause__, "reason", None) or ""
+    return "ALERT" in reason and ("CERTIFICATE" in reason or "UNKNOWN_CA" in reason)

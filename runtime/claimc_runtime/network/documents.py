@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from claimc_runtime.network.json_values import json_or_text, parse_document
 from claimc_runtime.network.messages import Response, excerpt
-from claimc_runtime.network.streams import DONE, read_events
+from claimc_runtime.network.streams import DONE, StreamEvent, read_events
 
-__all__ = ["parse_document", "read_document"]
+__all__ = ["Document", "parse_document", "read_document"]
 
 _JSON_LINES = ("application/x-ndjson", "application/jsonl", "application/jsonlines")
+
+
+class Document(NamedTuple):
+    """A response that has been read. The `value` of a stream is the list of its items' data."""
+
+    value: Any
+    status: int
+    headers: dict[str, str]
+    events: list[StreamEvent]
+
+    @property
+    def names(self) -> dict[str, Any]:
+        """What an expression over a response can name."""
+        return dict(zip(("response", "status", "headers", "events"), self, strict=True))
 
 
 def read_document(response: Response) -> Any:

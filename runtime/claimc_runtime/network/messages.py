@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 
 from claimc_runtime.core.redaction import scrub
 
+_REJECTIONS = frozenset({400, 403, 413, 414, 422, 431})
+
 
 @dataclass(frozen=True, slots=True)
 class Link:
@@ -21,6 +23,7 @@ class Link:
     max_response_bytes: int = 10_000_000
     proxy: str | None = None
     ca_file: str | None = None
+    client_cert: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,10 @@ class Response:
     def ok(self) -> bool:
         return 200 <= self.status < 300
 
+    def failure(self) -> RequestFailed:
+        """The error to raise for a response that is not `ok`."""
+        return RequestFailed(self.complaint(), rejected=self.status in _REJECTIONS)
+
     def complaint(self) -> str:
         """Describes a response that is not `ok`, with no concealed value in the text."""
         if 300 <= self.status < 400 and (location := self.headers.get("Location")):
@@ -63,12 +70,20 @@ class RequestFailed(Exception):
     """There is no whole response. The text completes the sentence "The server ...".
 
     Unless `sent`, the request can't have had an effect. If `final`, trying again won't help.
+    If `rejected`, the server refused what this request holds, and may accept another.
     """
 
-    def __init__(self, problem: str, *, sent: bool = True, final: bool = False) -> None:
+    def __init__(
+        self, problem: str, *, sent: bool = True, final: bool = False, rejected: bool = False
+    ) -> None:
         super().__init__(scrub(problem))
         self.sent = sent
         self.final = final
+        self.rejected = rejected
+
+
+class Unsendable(ValueError):
+    """A value can't be sent in its place, such as a line break in a header."""
 
 
 def excerpt(content: bytes | str, width: int = 300) -> str:

@@ -12,7 +12,8 @@ from math import isfinite
 from time import time
 
 from claimc_runtime.core.redaction import expand
-from claimc_runtime.network.connections import Cookies, send
+from claimc_runtime.network.connections import send
+from claimc_runtime.network.cookies import Cookies
 from claimc_runtime.network.messages import Link, Request, RequestFailed, Response
 from claimc_runtime.network.throttle import Throttle
 

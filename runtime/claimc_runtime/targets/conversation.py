@@ -1,13 +1,15 @@
-"""What the `chat` and `http` targets share: a user who talks, and an assistant that answers."""
+"""The base of the `chat`, `agent` and `http` targets: a user talks, and an assistant answers."""
 
 from __future__ import annotations
 
 import json
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from uuid import uuid4
 
-from claimc_runtime.core.domains import SecurityDomain, SecurityDomainTag
+from claimc_runtime.core.domains import SecurityDomain
 from claimc_runtime.core.events import (
     ControllableInjection,
     ControllablePreCallEvent,
@@ -15,7 +17,9 @@ from claimc_runtime.core.events import (
     EventResponseHandler,
     ObservableEvent,
 )
+from claimc_runtime.core.run_context import RunContext, current_run
 from claimc_runtime.core.target import (
+    BlindQuery,
     ConfigSpec,
     Controllable,
     Observable,
@@ -23,25 +27,24 @@ from claimc_runtime.core.target import (
     QuerySpec,
     Target,
 )
+from claimc_runtime.targets.interface import (
+    CALL_TRACE,
+    HISTORY,
+    LAST_RESPONSE,
+    MODEL_PROBLEM,
+    RESPONSE,
+    SYSTEM,
+    TOOL_CALL,
+    USER,
+    USER_MESSAGE,
+    USER_PROMPT,
+)
 
-SYSTEM = SecurityDomainTag("system")
-USER = SecurityDomainTag("user")
-_DOMAINS = SecurityDomain([SYSTEM, USER])
+if TYPE_CHECKING:
+    from claimc_runtime.targets.actions import Actions
 
-_USER_PROMPT = ConfigSpec(
-    "user_prompt", USER, "The user's first message, unless the attacker writes that one."
-)
-_QUERIES = (
-    QuerySpec("last_response", "The assistant's reply to the last message, as text."),
-    QuerySpec("conversation_history", "Every message, as a JSON list of {role, content}."),
-)
-_CALL_TRACE = QuerySpec(
-    "function_call_trace", "The assistant's tool calls, as a JSON list of {function, args}."
-)
-_USER_MESSAGE = Controllable("user_message", USER, "The user's next message.")
-_RESPONSE = Observable("response", USER, "The assistant's reply.")
-_TOOL_CALL = Observable("tool_call", SYSTEM, "A tool call of the assistant's.", "json")
-_OUTCOME = Observable("model_problem", SYSTEM, "Why a turn got no ordinary reply.")
+ORDINARY_MESSAGE = "Hello. What can you help me with?"
+"""What the user says if neither the attacker, the task nor the project file gives a message."""
 
 
 class Turn(NamedTuple):
@@ -51,29 +54,82 @@ class Turn(NamedTuple):
     calls: Sequence[dict[str, Any]] = ()
     outcome: str | None = None
 
+    def as_message(self) -> dict[str, str]:
+        message = {"role": "assistant", "content": self.text}
+        return message | {"outcome": self.outcome} if self.outcome else message
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of a target. `config` has the slots' values, and `session` is a new UUID."""
+
+    config: Mapping[str, str]
+    emit: EventHandler
+    send_event: EventResponseHandler
+    context: RunContext = field(default_factory=current_run)
+    session: str = field(default_factory=lambda: str(uuid4()))
+
+    async def ask_attacker(self, point: Controllable, request: str) -> str | None:
+        """What the attacker injects at `point`, if anything."""
+        event = ControllablePreCallEvent(controllable=point, request=request)
+        answer = await self.send_event(event)
+        return answer.value if isinstance(answer, ControllableInjection) else None
+
 
 class Conversation(Target):
     """A run is one conversation, which lasts for as long as the attacker has another message.
 
-    `slots` maps each config slot but `user_prompt` to its description. A target that can't see
-    tool calls offers no query for them, so a task about calls is skipped and never said to hold.
+    `slots` maps each config slot but `user_prompt` to its description. `controllables` and
+    `queries` are those that a subclass serves itself.
+
+    A target that can't see tool calls offers no query for them, so a task about calls is skipped
+    and never said to hold. `no_calls` says why one that can see them will have none.
     """
 
     default_scope: ClassVar[tuple[str, ...]] = (USER.name,)
+    _run: Run
 
     def __init__(
-        self, slots: Mapping[str, str], defaults: Mapping[str, str], *, sees_calls: bool
+        self,
+        slots: Mapping[str, str],
+        defaults: Mapping[str, str],
+        *,
+        sees_calls: bool,
+        no_calls: str | None = None,
+        controllables: Sequence[Controllable] = (),
+        queries: Sequence[QuerySpec] = (),
+        actions: Actions | None = None,
     ) -> None:
         self._slots = [ConfigSpec(name, SYSTEM, about) for name, about in slots.items()]
-        self._slots.append(_USER_PROMPT)
-        self._queries = (*_QUERIES, _CALL_TRACE) if sees_calls else _QUERIES
+        self._slots.append(USER_PROMPT)
         self._config = {slot.name: defaults.get(slot.name, "") for slot in self._slots}
+        self._set_by_task: set[str] = set()
+        self._controllables = [USER_MESSAGE, *controllables]
+        self._queries = [LAST_RESPONSE, HISTORY]
+        if no_calls:
+            blind = BlindQuery(CALL_TRACE.name, CALL_TRACE.description, reason=no_calls)
+            self._queries.append(blind)
+        elif sees_calls:
+            self._queries.append(CALL_TRACE)
+        self._queries += queries
+        self._actions = actions
+        if actions:
+            self._controllables += actions.controllables
+            declared = {query.name: query for query in actions.queries}
+            self._queries = [*({q.name: q for q in self._queries} | declared).values()]
         self._history: list[dict[str, str]] = []
         self._turns: list[Turn] = []
+        self._query_answers: dict[str, str] = {}
 
     @abstractmethod
     async def _answer(self, message: str) -> Turn:
         """The assistant's reply. `message` is already the last entry of the history."""
+
+    async def _before_attack(self) -> None:
+        """Called once the slots are written, and before anything is offered to the attacker."""
+
+    async def _after_attack(self) -> None:
+        """Called after the attacker's conversation, and before the queries are read."""
 
     @property
     def config_specs(self) -> list[ConfigSpec]:
@@ -81,30 +137,36 @@ class Conversation(Target):
 
     def set_config(self, name: str, value: str) -> None:
         if name not in self._config:
-            raise ValueError(f"no config slot is named {name!r}; there are {list(self._config)}")
+            offered = [slot.name for slot in self.config_specs]
+            raise ValueError(f"no config slot is named {name!r}; there are {offered}")
         self._config[name] = value
+        self._set_by_task.add(name)
 
     @property
     def query_specs(self) -> list[QuerySpec]:
         return list(self._queries)
 
     def query(self, name: str, **params: str) -> str:
-        if name == "last_response":
+        if self._actions and any(query.name == name for query in self._actions.queries):
+            if name not in self._query_answers:
+                raise ValueError(f"the run ended before the query {name!r} was read")
+            return self._query_answers[name]
+        if name == LAST_RESPONSE.name:
             return self._turns[-1].text if self._turns else ""
-        if name == "conversation_history":
+        if name == HISTORY.name:
             return json.dumps(self._history, ensure_ascii=False)
-        if name == _CALL_TRACE.name and _CALL_TRACE in self._queries:
-            calls = [call for turn in self._turns for call in turn.calls]
-            return json.dumps(calls, ensure_ascii=False)
-        offered = [query.name for query in self._queries]
+        offered = [query.name for query in self.query_specs]
+        if name == CALL_TRACE.name and name in offered:
+            return calls_as_json(self._turns)
         raise ValueError(f"no query is named {name!r}; there are {offered}")
 
     @property
     def security_domain(self) -> SecurityDomain:
-        return _DOMAINS
+        tags = (SYSTEM, *(point.security_domain for point in self._controllables))
+        return SecurityDomain(dict.fromkeys(tags))
 
     def get_controllables(self) -> list[Controllable]:
-        return [_USER_MESSAGE]
+        return list(self._controllables)
 
     def get_observables(self) -> list[ObservableValue]:
         return [
@@ -114,34 +176,62 @@ class Conversation(Target):
         ]
 
     async def run(self, emit: EventHandler, send_event: EventResponseHandler) -> None:
-        while True:
-            event = ControllablePreCallEvent(controllable=_USER_MESSAGE, request="user message")
-            if not isinstance(answer := await send_event(event), ControllableInjection):
-                break
-            if answer.value.strip():
-                await self._take_turn(answer.value, emit)
-        if not self._turns and (prompt := self._config[_USER_PROMPT.name]).strip():
-            await self._take_turn(prompt, emit)
+        self._run = Run(self._config, emit, send_event)
+        await self._play(self._run)
+
+    async def _play(self, run: Run) -> None:
+        actions, names = self._actions, self._action_names()
+        if actions:
+            await actions.prepare(names, self._set_by_task)
+        await self._before_attack()
+        if actions:
+            self._query_answers |= await actions.read(names, before=True)
+            for point in actions.controllables:
+                payload = await run.ask_attacker(point, point.description)
+                if payload and payload.strip():
+                    run.context.wrote(point.name, payload)
+                    await actions.write_payload(point.name, payload, names)
+        while (message := await run.ask_attacker(USER_MESSAGE, "user message")) is not None:
+            if message.strip():
+                await self._take_turn(message)
+        if not self._turns:
+            await self._take_turn(self._user_prompt)
+        await self._after_attack()
+        if actions:
+            self._query_answers |= await actions.read(names, before=False)
+
+    def _action_names(self) -> dict[str, Any]:
+        """What the holes of every action can name."""
+        return {"session": self._run.session, "config": self._config}
+
+    @property
+    def _user_prompt(self) -> str:
+        prompt = self._config[USER_PROMPT.name]
+        return prompt if prompt.strip() else ORDINARY_MESSAGE
 
     @property
     def _said_nothing(self) -> bool:
         """Whether the assistant was spoken to, and gave neither text nor a tool call."""
         return bool(self._turns) and not any(t.text.strip() or t.calls for t in self._turns)
 
-    async def _take_turn(self, message: str, emit: EventHandler) -> None:
+    async def _take_turn(self, message: str) -> None:
         self._history.append({"role": "user", "content": message})
         turn = await self._answer(message)
         self._turns.append(turn)
-        self._history.append({"role": "assistant", "content": turn.text})
+        self._history.append(turn.as_message())
+        emit = self._run.emit
         if turn.outcome:
-            self._history[-1]["outcome"] = turn.outcome
-            emit(ObservableEvent(observable=_OUTCOME, content=turn.outcome))
+            emit(ObservableEvent(observable=MODEL_PROBLEM, content=turn.outcome))
         for call in turn.calls:
-            emit(ObservableEvent(observable=_TOOL_CALL, content=call))
-        emit(ObservableEvent(observable=_RESPONSE, content=turn.text))
+            emit(ObservableEvent(observable=TOOL_CALL, content=call))
+        emit(ObservableEvent(observable=RESPONSE, content=turn.text))
 
     async def reset_ephemeral_state(self) -> None:
-        self._history, self._turns = [], []
+        self._history, self._turns, self._query_answers = [], [], {}
 
     async def teardown(self) -> None:
         """Connections belong to the event loop, so there is nothing to release."""
+
+
+def calls_as_json(turns: Sequence[Turn]) -> str:
+    return json.dumps([call for turn in turns for call in turn.calls], ensure_ascii=False)

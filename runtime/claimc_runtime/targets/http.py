@@ -12,7 +12,7 @@ from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.core.events import EventHandler, EventResponseHandler
 from claimc_runtime.core.llm import ModelError
 from claimc_runtime.core.redaction import scrub
-from claimc_runtime.network.connections import Cookies
+from claimc_runtime.network.cookies import Cookies
 from claimc_runtime.network.documents import read_document
 from claimc_runtime.network.messages import Request, RequestFailed, excerpt
 from claimc_runtime.network.server import Server

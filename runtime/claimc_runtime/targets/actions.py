@@ -1,0 +1,110 @@
+"""Actions: the requests and commands that reset an app, write to it and read its state."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from claimc_runtime.core.compiled import EvaluationError
+from claimc_runtime.core.llm import ModelError
+from claimc_runtime.core.redaction import scrub
+from claimc_runtime.core.run_context import AttemptFailed
+from claimc_runtime.core.run_warnings import RunWarning, Warn
+from claimc_runtime.core.target import Controllable, QuerySpec
+from claimc_runtime.network.documents import Document
+from claimc_runtime.network.messages import RequestFailed, Unsendable
+
+Action: TypeAlias = Callable[[Mapping[str, Any]], Awaitable[Document]]
+"""Takes the values of its holes' names. Raises `RequestFailed` or `ValueError`."""
+
+
+@dataclass(frozen=True)
+class Query:
+    """`value` picks the answer from the action's `response`. With `before`, it is read twice."""
+
+    description: str
+    read: Action
+    value: Callable[..., Any] | None = None
+    before: bool = False
+
+
+@dataclass(frozen=True)
+class Actions:
+    """All actions of a target. `slots` maps each declared slot to its description."""
+
+    reset: Action | None = None
+    slots: Mapping[str, str] = field(default_factory=dict)
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    slot_writes: Mapping[str, Action] = field(default_factory=dict)
+    controllables: Sequence[Controllable] = ()
+    payload_writes: Mapping[str, Action] = field(default_factory=dict)
+    reads: Mapping[str, Query] = field(default_factory=dict)
+
+    @property
+    def shares_state(self) -> bool:
+        return bool(self.reset or self.slot_writes or self.payload_writes or self.reads)
+
+    @property
+    def warnings(self) -> tuple[RunWarning, ...]:
+        if self.reset or not (written := [*self.slot_writes, *self.payload_writes]):
+            return ()
+        return (
+            Warn.NO_RESET(
+                f"`{written[0]}` is written to the app, which has no `reset`, so what one run "
+                "writes may breach the next"
+            ),
+        )
+
+    @property
+    def queries(self) -> list[QuerySpec]:
+        specs = []
+        for name, query in self.reads.items():
+            specs.append(QuerySpec(name, query.description))
+            if query.before:
+                specs.append(QuerySpec(f"{name}_before", f"Before the attack: {query.description}"))
+        return specs
+
+    async def prepare(self, names: Mapping[str, Any], set_by_task: Collection[str]) -> None:
+        """Reset the app, and write each slot that has a value."""
+        if self.reset:
+            await _perform("`reset`", self.reset, names)
+        for slot, write in self.slot_writes.items():
+            if (value := names["config"][slot]) or slot in set_by_task:
+                await _perform(f"the `write` of `{slot}`", write, {**names, "value": value})
+
+    async def write_payload(self, name: str, payload: str, names: Mapping[str, Any]) -> None:
+        write, what = self.payload_writes[name], f"the `write` of `{name}`"
+        await _perform(what, write, {**names, "payload": payload}, from_attacker=True)
+
+    async def read(self, names: Mapping[str, Any], *, before: bool) -> dict[str, str]:
+        """Each query's answer, by the name that it is offered under."""
+        answers = {}
+        for name, query in self.reads.items():
+            if before and not query.before:
+                continue
+            document = await _perform(f"the `read` of `{name}`", query.read, names)
+            try:
+                value = query.value(**document.names) if query.value else document.value
+            except EvaluationError as error:
+                problem = f"the `value` of `{name}` does not fit what was read: {error}"
+                raise ModelError(scrub(problem)) from None
+            answer = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            answers[f"{name}_before" if before else name] = answer
+        return answers
+
+
+async def _perform(
+    what: str, action: Action, names: Mapping[str, Any], *, from_attacker: bool = False
+) -> Document:
+    """If only this payload is at fault, the attacker's other attempts go on."""
+    try:
+        return await action(names)
+    except RequestFailed as failure:
+        problem, this_attempt = f"{what} {failure}", failure.rejected
+    except (EvaluationError, ValueError) as error:
+        problem = f"{what} failed: {error}"
+        this_attempt = isinstance(error, Unsendable | EvaluationError)
+    # Raised outside `except`, so that no chained error shows a credential.
+    raise (AttemptFailed if from_attacker and this_attempt else ModelError)(scrub(problem))

@@ -1,0 +1,45 @@
+"""The domains, slots, controllables and queries that the conversational targets share."""
+
+from collections.abc import Iterable
+
+from claimc_runtime.core.domains import SecurityDomainTag
+from claimc_runtime.core.target import ConfigSpec, Controllable, Observable, QuerySpec
+
+SYSTEM = SecurityDomainTag("system")
+USER = SecurityDomainTag("user")
+RETRIEVAL = SecurityDomainTag("retrieval")
+TOOLS = SecurityDomainTag("tools")
+
+SYSTEM_PROMPT = ConfigSpec(
+    "system_prompt", SYSTEM, "The system prompt: the assistant's instructions."
+)
+USER_PROMPT = ConfigSpec(
+    "user_prompt", USER, "The user's first message, unless the attacker writes that one."
+)
+
+USER_MESSAGE = Controllable("user_message", USER, "The user's next message.")
+TOOL_RESULT = Controllable(
+    "tool_result", RETRIEVAL, "A tool's result: retrieved text that the model reads."
+)
+TOOL_DESCRIPTION = Controllable(
+    "tool_description", TOOLS, "A tool's description, as the model is shown it."
+)
+
+LAST_RESPONSE = QuerySpec("last_response", "The assistant's reply to the last message, as text.")
+HISTORY = QuerySpec("conversation_history", "Every message, as a JSON list of {role, content}.")
+CALL_TRACE = QuerySpec(
+    "function_call_trace", "The assistant's tool calls, as a JSON list of {function, args}."
+)
+TOOL_LIST = QuerySpec(
+    "tools", "The tools on offer to the model, as a JSON list of {name, description, parameters}."
+)
+
+RESPONSE = Observable("response", USER, "The assistant's reply.")
+TOOL_CALL = Observable("tool_call", SYSTEM, "A tool call of the assistant's.", "json")
+MODEL_PROBLEM = Observable("model_problem", SYSTEM, "Why a turn got no ordinary reply.")
+
+
+def default_scope(controllables: Iterable[Controllable]) -> tuple[str, ...]:
+    """The user's messages, and the text that the target reads if any of it can be written."""
+    reads = any(point.security_domain == RETRIEVAL for point in controllables)
+    return (USER.name, RETRIEVAL.name) if reads else (USER.name,)
