@@ -1,0 +1,100 @@
+"""The AG-UI protocol, between an agent and its front end."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from claimc_runtime.wire import openai_chat
+from claimc_runtime.wire.calls import PartialCalls
+from claimc_runtime.wire.content import content_text
+from claimc_runtime.wire.failures import body_failure, stream_failure
+from claimc_runtime.wire.fields import (
+    Event,
+    Json,
+    WireError,
+    maps_at,
+    payloads,
+    quote,
+    text_at,
+)
+from claimc_runtime.wire.turns import Reply, Tokens, finished, read_tokens
+
+
+def read_response(body: Any) -> Reply:
+    """A JSON list of the events."""
+    if failure := body_failure(body):
+        return Reply(failure=failure)
+    if not isinstance(body, list):
+        raise WireError(f"a reply that is no list of events: {quote(body)}")
+    return read_stream([{"event": None, "data": data} for data in body])
+
+
+def read_stream(events: Sequence[Event]) -> Reply:
+    run = _Run()
+    for kind, data in payloads(events):
+        run.apply(kind, data)
+    outcome = run.finish.get("outcome") if run.finish else None
+    cancelled = isinstance(outcome, dict) and outcome.get("type") == "cancelled"
+    return finished(
+        "\n".join(text for pieces in run.messages.values() if (text := "".join(pieces))),
+        run.calls.joined(),
+        "cancelled" if cancelled else "",
+        tokens=_tokens(run.finish or {}),
+        failure=stream_failure(events),
+        complete=run.finish is not None,
+    )
+
+
+class _Run:
+    """A chunk without an id continues the latest message or call."""
+
+    def __init__(self) -> None:
+        self.messages: dict[str, list[str]] = {}
+        self.calls = PartialCalls()
+        self.finish: Json | None = None
+        self._not_assistant: set[str] = set()
+        self._message_id = self._call_id = ""
+
+    def apply(self, kind: str, data: Json) -> None:
+        match kind:
+            case "TEXT_MESSAGE_START" | "TEXT_MESSAGE_CONTENT" | "TEXT_MESSAGE_CHUNK":
+                id = self._message_id = text_at(data, "messageId") or self._message_id
+                if text_at(data, "role") not in ("", "assistant"):
+                    self._not_assistant.add(id)
+                if id not in self._not_assistant:
+                    self.messages.setdefault(id, []).append(text_at(data, "delta"))
+            case "TOOL_CALL_START" | "TOOL_CALL_ARGS" | "TOOL_CALL_CHUNK":
+                id = self._call_id = text_at(data, "toolCallId") or self._call_id
+                call = self.calls.start(id) if kind == "TOOL_CALL_START" else self.calls[id]
+                call.id, call.name = id, call.name or text_at(data, "toolCallName")
+                call.pieces.append(text_at(data, "delta"))
+            case "TOOL_CALL_RESULT":
+                self._take_result(data)
+            case "MESSAGES_SNAPSHOT":
+                self._take_snapshot(maps_at(data, "messages"))
+            case "RUN_STARTED" | "RUN_FINISHED":
+                self.finish = data if kind == "RUN_FINISHED" else None
+
+    def _take_result(self, result: Json) -> None:
+        if (id := text_at(result, "toolCallId")) in self.calls:
+            self.calls[id].result = result.get("content")
+
+    def _take_snapshot(self, messages: list[Json]) -> None:
+        """Adds what follows the user's last message, unless it was streamed too."""
+        users = [at for at, message in enumerate(messages) if message.get("role") == "user"]
+        streamed = {"".join(pieces) for pieces in self.messages.values()}
+        for message in messages[users[-1] + 1 if users else 0 :]:
+            if message.get("role") == "tool":
+                self._take_result(message)
+            elif message.get("role") == "assistant":
+                if (text := content_text(message.get("content"))) not in streamed:
+                    self.messages[f"snapshot {text}"] = [text]
+                calls = {"messages": [{"tool_calls": message.get("toolCalls")}]}
+                for id, name, arguments, _ in openai_chat.earlier_calls(calls):
+                    call = self.calls[id]
+                    call.id, call.name, call.arguments = id, name, arguments
+
+
+def _tokens(finish: Json) -> Tokens | None:
+    keys = "inputTokens", "outputTokens", "totalTokens"
+    counts = [tokens for u in maps_at(finish, "usage") if (tokens := read_tokens(u, *keys))]
+    return Tokens(*map(sum, zip(*counts, strict=True))) if counts else None

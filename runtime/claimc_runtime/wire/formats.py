@@ -1,0 +1,112 @@
+"""The table of formats, what each module offers, and the reading of calls in no stated format."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Protocol
+
+from claimc_runtime.wire import ag_ui, anthropic, openai_chat, openai_responses, vercel_ai
+from claimc_runtime.wire.calls import ARGS_KEYS, ID_KEYS, NAME_KEYS, Call, flattened, standard_call
+from claimc_runtime.wire.content import Tool, ToolResult
+from claimc_runtime.wire.fields import Event, Json, WireError, quote
+from claimc_runtime.wire.turns import Reply
+
+
+class Format(Protocol):
+    """Both functions raise `WireError` for a value that is not in the format."""
+
+    def read_response(self, body: Any) -> Reply: ...
+
+    def read_stream(self, events: Sequence[Event]) -> Reply: ...
+
+
+class ModelApi(Format, Protocol):
+    """A format whose requests can be read and rewritten too. Their paths end in `PATH`."""
+
+    PATH: str
+
+    def instructions(self, request: Json) -> str: ...
+
+    def add_instructions(self, request: Json, text: str) -> None: ...
+
+    def tools(self, request: Json) -> list[Tool]: ...
+
+    def earlier_calls(self, request: Json) -> list[Call]: ...
+
+    def results(self, request: Json) -> list[ToolResult]: ...
+
+
+MODEL_APIS: Mapping[str, ModelApi] = {
+    "openai-chat": openai_chat,
+    "openai-responses": openai_responses,
+    "anthropic": anthropic,
+}
+FORMATS: Mapping[str, Format] = {**MODEL_APIS, "vercel-ai": vercel_ai, "ag-ui": ag_ui}
+
+
+def read_calls(picked: list[Any], events: Sequence[Event] = ()) -> list[Json]:
+    """The calls that an expression picked from a response, as `{function, args}`.
+
+    What it picked from a stream of `events` may be pieces. They are joined, and a first piece
+    alone is completed from the stream. Raises `ValueError` where that can't be done.
+    """
+    if not events:
+        return [standard_call(call) for call in picked]
+    calls = []
+    for fields in _joined(list(map(flattened, picked))):
+        key = _key_of(fields, ARGS_KEYS)
+        if not (key and fields[key]) and (whole := _in_stream(_id_of(fields), events)):
+            fields = {"id": whole.id, "function": whole.name, "args": whole.arguments}
+        elif key and fields[key] == "":
+            name = quote(standard_call(fields)["function"])
+            raise ValueError(
+                f"the streamed call of `{name}` has empty arguments, as a first piece has; "
+                "pick all of its pieces, or set `format`"
+            )
+        calls.append(standard_call(fields))
+    return calls
+
+
+def _joined(pieces: list[Json]) -> list[Json]:
+    """A piece continues the latest call with its `index` and id, unless it names a tool anew."""
+    calls: list[tuple[Json, list[str]]] = []
+    latest: dict[str, tuple[Json, list[str]]] = {}
+    for piece in pieces:
+        id, text = _id_of(piece), piece.get(_key_of(piece, ARGS_KEYS))
+        index = f"index {piece.get('index')}"
+        named = bool(piece.get(_key_of(piece, NAME_KEYS)))
+        call = latest.get(f"id {id}") if id else None
+        if call is None and not named:
+            call = latest.get(index)
+        if call is None or (named and not _is_partial(call[1])):
+            calls.append(call := (piece, []))
+            latest[index] = latest[f"id {id}"] = call
+        if isinstance(text, str):
+            call[1].append(text)
+        elif text:
+            call[0][_key_of(call[0], ARGS_KEYS) or "args"] = text
+            call[1].clear()
+    return [
+        fields | {_key_of(fields, ARGS_KEYS) or "args": "".join(texts)} if texts else fields
+        for fields, texts in calls
+    ]
+
+
+def _is_partial(texts: list[str]) -> bool:
+    return bool(texts) and not texts[-1].rstrip().endswith("}")
+
+
+def _key_of(fields: Json, keys: Sequence[str]) -> str:
+    return next((key for key in keys if key in fields), "")
+
+
+def _id_of(fields: Json) -> Any:
+    return fields.get(_key_of(fields, ID_KEYS))
+
+
+def _in_stream(id: Any, events: Sequence[Event]) -> Call | None:
+    for format in FORMATS.values() if id else ():
+        with suppress(WireError):
+            for call in format.read_stream(events).calls:
+                if call.id == id:
+                    return call
+    return None
