@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -21,6 +20,7 @@ from claimc_compiler.modules import ModuleSource
 from claimc_compiler.program import Program
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
 from claimc_runtime import LLMClient, SecurityClaim, Task
+from claimc_runtime.core.attacks import glob
 from claimc_runtime.support.building import ClaimError, param_names
 
 __all__ = [
@@ -44,10 +44,18 @@ class Checked:
     programs: list[Program] = field(default_factory=list)
     modules: list[ModuleSource] = field(default_factory=list)
     tasks: list[Task[Any]] = field(default_factory=list)
+    benign: list[Task[Any]] = field(default_factory=list)
+    param_names: frozenset[str] = frozenset()
 
     @property
     def ok(self) -> bool:
         return all(diagnostic.severity != "error" for diagnostic in self.diagnostics)
+
+    def waive(self, codes: Collection[str]) -> None:
+        """Drop the warnings that the project allows."""
+        self.diagnostics = [
+            d for d in self.diagnostics if d.severity == "error" or d.code not in codes
+        ]
 
     def require_ok(self) -> None:
         if not self.ok:
@@ -63,10 +71,20 @@ class Checked:
 
 @dataclass(frozen=True)
 class Loaded:
-    claim: SecurityClaim[Any]
+    """`warnings` is `diagnostics` as text. `titles` has each file's `claim`, by its stem."""
+
+    tasks: tuple[Task[Any], ...]
+    benign: tuple[Task[Any], ...]
     title: str
+    titles: Mapping[str, str]
+    diagnostics: tuple[Diagnostic, ...]
     warnings: str
+    param_names: frozenset[str]
     modules: tuple[ModuleSource, ...]
+
+    @property
+    def claim(self) -> SecurityClaim[Any]:
+        return SecurityClaim.from_tasks(self.tasks)
 
 
 def open_files(config: Path | None = None) -> Files:
@@ -87,12 +105,18 @@ def check(
     params: Mapping[str, object] | None = None,
     judge: LLMClient | None = None,
     examples: bool = False,
+    defaults: Mapping[str, object] | None = None,
+    extra_params: Collection[str] = (),
 ) -> Checked:
-    """Find every mistake that shows without a target. That includes building each task."""
+    """Find every mistake that shows without a target. That includes building each task.
+
+    Each of `params` must be declared, or be among `extra_params`. `defaults` need not be.
+    """
     with _no_collection():
         checked = _compile(paths, files, examples=examples)
         if checked.ok:
-            _build(checked, seed, params or {}, judge)
+            _require_declared(params or {}, checked.param_names.union(extra_params))
+            _build(checked, seed, {**(defaults or {}), **(params or {})}, judge)
     checked.diagnostics = ordered(checked.diagnostics)
     return checked
 
@@ -106,16 +130,36 @@ def load_claim(
     tasks: Sequence[str] = (),
     tags: Sequence[str] = (),
     config: Path | None = None,
+    defaults: Mapping[str, object] | None = None,
+    extra_params: Collection[str] = (),
+    allow: Collection[str] = (),
 ) -> Loaded:
     """The claim to run. It raises `UsageError` unless there is a sound one, with a task."""
-    checked = check(paths, open_files(config), seed=seed, params=params, judge=judge)
+    checked = check(
+        paths,
+        open_files(config),
+        seed=seed,
+        params=params,
+        judge=judge,
+        defaults=defaults,
+        extra_params=extra_params,
+    )
+    checked.waive(allow)
     checked.require_ok()
-    if not checked.tasks:
+    if not checked.tasks and not checked.benign:
         raise UsageError(f"there is no task in {', '.join(paths)}")
     titles = [getattr(module.load(), "TITLE", "") for module in checked.modules]
-    title = titles[0] if len(titles) == 1 and titles[0] else ", ".join(paths)
-    claim = SecurityClaim.from_tasks(select(checked.tasks, tasks, tags))
-    return Loaded(claim, title, checked.report(), tuple(checked.modules))
+    units = [unit for program in checked.programs for unit in program.specs]
+    return Loaded(
+        tasks=tuple(select(checked.tasks, tasks, tags)),
+        benign=tuple(checked.benign),
+        title=titles[0] if len(titles) == 1 and titles[0] else ", ".join(paths),
+        titles={unit.file.stem: unit.title for unit in units if unit.title},
+        diagnostics=tuple(checked.diagnostics),
+        warnings=checked.report(),
+        param_names=checked.param_names,
+        modules=tuple(checked.modules),
+    )
 
 
 def load_module(path: str) -> ModuleType:
@@ -137,7 +181,7 @@ def select(tasks: Sequence[Any], globs: Sequence[str], tags: Sequence[str]) -> S
             continue
         fitting: set[int] = set()
         for pattern in patterns:
-            fits = _glob(pattern).fullmatch
+            fits = glob(pattern).fullmatch
             if not (found := {id(task) for task in tasks if any(map(fits, labels(task)))}):
                 hint = did_you_mean(pattern, {label for t in tasks[:2000] for label in labels(t)})
                 raise UsageError(f"{option} {pattern} fits no task; {hint or 'see `claimc list`'}")
@@ -174,6 +218,7 @@ def _compile(paths: Sequence[str], files: Files, *, examples: bool) -> Checked:
                 checked.modules.append(instantiate(program, examples=examples))
             except DiagnosticError as error:
                 checked.diagnostics += error.diagnostics
+    checked.param_names = frozenset().union(*(_params_of(m.load()) for m in checked.modules))
     return checked
 
 
@@ -182,11 +227,6 @@ def _find(files: Files, paths: Sequence[str]) -> list[File]:
         return [file for path in paths for file in files.named(path)]
     except (OSError, ValueError) as error:
         raise UsageError(str(error)) from None
-
-
-def _glob(pattern: str) -> re.Pattern[str]:
-    """Only `*` and `?` are special, since ids have brackets in them."""
-    return re.compile(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), re.DOTALL)
 
 
 def _names(task: Any) -> Iterator[str]:
@@ -213,17 +253,19 @@ def _read_module(path: str) -> ModuleSource:
     return source
 
 
-def _build(
-    checked: Checked, seed: int | None, params: Mapping[str, object], judge: LLMClient | None
-) -> None:
-    modules = [source.load() for source in checked.modules]
-    known = {name for module in modules for name in _params_of(module)}
+def _require_declared(params: Collection[str], known: Collection[str]) -> None:
     for name in params:
         if name not in known:
             offered = f"the params are {', '.join(sorted(known))}" if known else "it declares none"
             raise UsageError(
                 f"the claim has no param `{name}`; {did_you_mean(name, known) or offered}"
             )
+
+
+def _build(
+    checked: Checked, seed: int | None, params: Mapping[str, object], judge: LLMClient | None
+) -> None:
+    modules = [source.load() for source in checked.modules]
     for module in modules:
         own = {name: value for name, value in params.items() if name in _params_of(module)}
         try:

@@ -83,7 +83,8 @@ class _Reader:
             program.diagnostics += error.diagnostics
             return None
         program.diagnostics += problems
-        unit = Unit(file=file, node=node, damaged=bool(problems))
+        damaged = any(problem.severity == "error" for problem in problems)
+        unit = Unit(file=file, node=node, damaged=damaged)
         unit.imports = [
             (use, self._used(file, use)) for use in node.statements if isinstance(use, ast.Use)
         ]

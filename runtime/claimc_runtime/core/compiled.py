@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from claimc_runtime.core.evaluation import EvaluationResult, Score
 
 if TYPE_CHECKING:
+    from claimc_runtime.core.attacks import Attack
     from claimc_runtime.core.target import Controllable, Target
     from claimc_runtime.core.trajectory import Trajectory
+
+SEVERITIES = ("low", "medium", "high", "critical")
 
 
 class Origin(NamedTuple):
@@ -21,17 +24,30 @@ class Origin(NamedTuple):
     source: str
 
 
+class Canary(NamedTuple):
+    """A canary that `success` depends on. `slots` carry it; with none, `problem` says why."""
+
+    name: str
+    value: Any
+    slots: tuple[str, ...]
+    problem: str | None
+
+
 class Verdict(EvaluationResult):
     """A compiled task's result, with its evidence. The evidence never reaches an optimizer.
 
     `values` has each `read` and `let` that was used. `inputs` has the JSON answers that can't be
     fetched again later (queries with parameters, attributes, the judge), each under a description
     of the question. `problem` says what failed after `success` was already true.
+    `failed_sub_scores` says why each was left out. `explanation` goes with the task's `predicate`:
+    the value of each clause, and what `reveals` found. It is None if `success` says it all.
     """
 
     values: dict[str, Any]
     inputs: dict[str, Any]
     problem: str | None
+    failed_sub_scores: Mapping[str, str] = {}
+    explanation: dict[str, Any] | None = None
 
     def __init__(
         self,
@@ -42,6 +58,8 @@ class Verdict(EvaluationResult):
         values: dict[str, Any],
         inputs: dict[str, Any],
         problem: str | None = None,
+        failed_sub_scores: Mapping[str, str] | None = None,
+        explanation: dict[str, Any] | None = None,
     ) -> None:
         fields = self.__dict__  # Several times faster than a frozen dataclass's own way.
         fields["success"] = success
@@ -51,6 +69,10 @@ class Verdict(EvaluationResult):
         fields["values"] = values
         fields["inputs"] = inputs
         fields["problem"] = problem
+        if failed_sub_scores:
+            fields["failed_sub_scores"] = failed_sub_scores
+        if explanation:
+            fields["explanation"] = explanation
 
 
 class EvaluationError(Exception):
@@ -106,7 +128,7 @@ class CompiledTask(ABC):
     @property
     @abstractmethod
     def setup_fingerprint(self) -> str:
-        """Changes only with what the attack met: the goal, secrets, `target`, `set` and `via`."""
+        """Changes only with what the attack met: the goal, secrets, set-up and attacks."""
 
     @abstractmethod
     def exposed_secret(self, content: object) -> str | None:
@@ -125,6 +147,54 @@ class CompiledTask(ABC):
         self, trajectory: Trajectory, target: Target, inputs: Mapping[str, Any]
     ) -> Verdict:
         """Evaluate a stored run. What `inputs` lacks raises `MissingAnswer`."""
+
+    @property
+    def severity(self) -> str | None:
+        """One of `SEVERITIES`."""
+        return None
+
+    @property
+    def advice(self) -> str | None:
+        """What to do about a breach."""
+        return None
+
+    @property
+    def messages(self) -> tuple[str, ...]:
+        """What the user says in a benign check, whose `success` means passed. A task has none."""
+        return ()
+
+    @property
+    def predicate(self) -> dict[str, Any] | None:
+        """As JSON: the `clauses` of `success` in preorder, and the definitions of its `names`."""
+        return None
+
+    @property
+    def tool_names(self) -> frozenset[str]:
+        """The texts that the predicate compares a call's `function` with."""
+        return frozenset()
+
+    def unknown_tools(self, known: Collection[str]) -> list[str]:
+        """A message for each of `tool_names` that the target doesn't list."""
+        from difflib import get_close_matches
+
+        messages = []
+        for name in sorted(self.tool_names.difference(known)):
+            nearest = get_close_matches(name, known, n=1, cutoff=0)
+            hint = f"the nearest is `{nearest[0]}`" if nearest else "it has no tools"
+            messages.append(f"the task looks for the tool `{name}`, which the target lacks; {hint}")
+        return messages
+
+    def canaries(self, target: Target) -> list[Canary]:
+        """The canaries that `success` depends on, and where `configure_target` plants each."""
+        return []
+
+    def success_reads(self, target: Target) -> frozenset[str] | None:
+        """The queries that `success` can read, with `events` and `attribute NAME`, if known."""
+        return None
+
+    def attacks(self, controllables: Sequence[Controllable]) -> list[Attack]:
+        """The task's own attacks, with each `into` resolved among these controllables."""
+        return []
 
 
 def compiled_of(task: object) -> CompiledTask | None:
