@@ -27,6 +27,8 @@ COMMANDS = (
     "lsp",
     "completion",
 )
+COMPLETE_VARIABLE = "_CLAIMC_COMPLETE"
+"""The shell sets it when it calls for completions."""
 
 
 class _Commands(click.Group):
@@ -37,7 +39,16 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        if ctx.resilient_parsing:  # Click is completing.
+            from claimc.cli.completers import with_names
+
+            return with_names(command)
         return command
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        if COMPLETE_VARIABLE in os.environ:
+            import_module(f"{__name__}.completers")  # It registers a class for each shell.
+        return super().main(*args, **options, complete_var=COMPLETE_VARIABLE)
 
     def invoke(self, ctx: click.Context) -> Any:
         """Give each way of failing its exit code. Exit 1 would read as a breach, so none has it."""

@@ -1,7 +1,10 @@
-"""What a shell may offer next. Click knows the commands and options; this adds our own names."""
+"""Adds claimc's own names to Click's shell completion. No class of the user's is imported."""
 
 from __future__ import annotations
 
+import os
+import re
+import shlex
 from collections.abc import Callable, Iterable
 from copy import copy
 from functools import partial
@@ -10,31 +13,51 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from click.shell_completion import CompletionItem, ShellComplete, split_arg_string
-
-from claimc.cli import COMMANDS
+from click import shell_completion
+from click.shell_completion import CompletionItem, add_completion_class, split_arg_string
 
 if TYPE_CHECKING:
     from claimc.project.shapes import Section
 
-_CURSOR = "\0"
+
+@add_completion_class
+class _Bash(shell_completion.BashComplete):
+    """Bash splits words at `:` and `=`, and replaces only the last piece."""
+
+    def get_completion_args(self) -> tuple[list[str], str]:
+        pieces = os.environ["COMP_WORDS"].split("\n")[: int(os.environ["COMP_CWORD"]) + 1]
+        *args, typed = split_arg_string(re.sub(r"\n([:=])(\n|$)", r"\1", "\n".join(pieces)) + "\0")
+        typed = typed.removesuffix("\0")  # It kept an empty last word from vanishing.
+        self._kept = len(typed.removeprefix(_flag(typed))) - len(re.split("[:=]", typed)[-1])
+        return args[1:], typed
+
+    def format_completion(self, item: CompletionItem) -> str:
+        return f"{item.type},{shlex.quote(item.value[self._kept :])}"
 
 
-def complete(root: click.Group, line: str) -> tuple[str, list[CompletionItem]]:
-    """The value that `line` ends in, and what could stand there. No class is imported for it."""
-    *words, typed = split_arg_string(line + _CURSOR)
-    typed = typed.removesuffix(_CURSOR)
-    context = click.Context(root)
-    needed = [name for name in COMMANDS if name in words[1:2]] or COMMANDS  # Each is an import.
-    commands = {n: _knowing(found) for n in needed if (found := root.get_command(context, n))}
-    group = click.Group(
-        commands=commands, params=root.params, context_settings=root.context_settings
-    )
-    items = ShellComplete(group, {}, "claimc", "").get_completions(words[1:], typed)
-    return typed.partition("=")[2] if typed.startswith("--") and "=" in typed else typed, items
+class _WholeWord(shell_completion.ShellComplete):
+    """These shells replace the whole word, so the `--flag=` that Click strips is put back."""
+
+    def get_completions(self, args: list[str], incomplete: str) -> list[CompletionItem]:
+        items, flag = super().get_completions(args, incomplete), _flag(incomplete)
+        return [CompletionItem(flag + item.value, item.type, item.help) for item in items]
 
 
-def _knowing(command: click.Command) -> click.Command:
+@add_completion_class
+class _Zsh(_WholeWord, shell_completion.ZshComplete):
+    pass
+
+
+@add_completion_class
+class _Fish(_WholeWord, shell_completion.FishComplete):
+    pass
+
+
+def _flag(word: str) -> str:
+    return found[0] if (found := re.match(r"--[^=]*=", word)) else ""
+
+
+def with_names(command: click.Command) -> click.Command:
     """A copy whose parameters can complete the names that they take."""
     command = copy(command)
     command.params = [copy(param) for param in command.params]

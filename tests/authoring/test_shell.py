@@ -10,8 +10,10 @@ from pathlib import Path
 
 import click
 import pytest
+from click.shell_completion import split_arg_string
+from click.testing import CliRunner
 
-from claimc.cli import COMMANDS, main
+from claimc.cli import COMMANDS, COMPLETE_VARIABLE, main
 from tests.authoring.terminals import on_terminal
 from tests.helpers import claimc, write
 
@@ -77,8 +79,11 @@ def project(folder):
 
 
 def offers(line):
-    kind, *rest = claimc("completion", "bash", "--line", line).stdout.splitlines()
-    return kind if kind == "files" else [row.partition("\t")[0] for row in rest[1:]]
+    """What zsh is told, since it passes the words on whole."""
+    position = len(split_arg_string(line + "x")) - 1
+    asked = {COMPLETE_VARIABLE: "zsh_complete", "COMP_WORDS": line, "COMP_CWORD": str(position)}
+    rows = CliRunner().invoke(main, env=asked).stdout.splitlines()
+    return "files" if rows[0] == "file" else rows[1::3]
 
 
 @pytest.mark.parametrize(
