@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from claimc.running.headline import headline
 from claimc_runtime.core.llm import Meter
-from claimc_runtime.results.records import Experiment, TaskRecord
+from claimc_runtime.core.run_warnings import RunWarning
+from claimc_runtime.results.records import BenignRecord, Experiment, TaskRecord
 from claimc_runtime.results.summary import Summary
 
 FORMAT = 1
@@ -20,14 +22,19 @@ def document(
     summary: Summary,
     extra: Mapping[str, Any] = {},
     describe: Callable[[TaskRecord], dict[str, Any]] | None = None,
+    benign: Iterable[BenignRecord] = (),
 ) -> Iterator[str]:
     """The document in pieces, a task to a line. It is ASCII, so no text can harm a terminal."""
     encode = json.JSONEncoder(allow_nan=False).encode
+    outcome = headline(experiment, summary)
     head = {
         "format": FORMAT,
         "seed": experiment.seed,
         "experiment": experiment_json(experiment),
         "summary": summary_json(summary),
+        "verdict": outcome.verdict,
+        "headline": outcome.text,
+        "benign": [benign_json(check) for check in benign],
         **extra,
     }
     yield "{\n"
@@ -39,7 +46,15 @@ def document(
 
 
 def experiment_json(experiment: Experiment) -> dict[str, Any]:
-    return asdict(experiment)
+    return asdict(experiment) | warnings_json(experiment.warnings, experiment.allowed)
+
+
+def warnings_json(warnings: Sequence[RunWarning], allowed: Sequence[RunWarning]) -> dict[str, Any]:
+    return {
+        "warnings": warnings,
+        "warning_codes": [warning.code for warning in warnings],
+        "allowed": [{"code": warning.code, "message": warning} for warning in allowed],
+    }
 
 
 def summary_json(summary: Summary) -> dict[str, Any]:
@@ -55,6 +70,19 @@ def summary_json(summary: Summary) -> dict[str, Any]:
         "interval": summary.interval,
         "mean_score": summary.mean_score,
         "usage": usage_json(summary.usage),
+        "accepted": summary.accepted,
+        "warned": summary.warned,
+        "reused_since": summary.reused_since,
+        "trials": summary.trials,
+        "breaches": summary.breaches,
+        "breach_rate": summary.breach_rate,
+        "utility": summary.utility,
+        "sub_scores": summary.sub_scores,
+        "control_sub_scores": summary.control_sub_scores,
+        "by_attack": {
+            name: {"runs": runs, "breaches": breaches}
+            for name, (runs, breaches) in sorted(summary.by_attack.items())
+        },
     }
 
 
@@ -67,13 +95,30 @@ def task_json(task: TaskRecord) -> dict[str, Any]:
         "sub_scores": task.sub_scores,
         "rationale": task.rationale,
         "reason": task.reason,
-        "runs": task.runs,
+        "runs": task.total_runs,
         "reused": task.reused,
         "tags": task.tags,
         "attack": task.attack,
         "stop_reason": task.stop_reason,
-        "warnings": task.warnings,
+        **warnings_json(task.warnings, task.allowed),
         "usage": usage_json(task.usage),
+        "trials": task.trials,
+        "breaches": task.breaches,
+        "attack_name": task.attack_name,
+        "severity": task.severity,
+        "advice": task.advice,
+        "accepted": task.accepted,
+    }
+
+
+def benign_json(check: BenignRecord) -> dict[str, Any]:
+    return {
+        "id": check.id,
+        "status": check.status,
+        "reason": check.reason,
+        "trials": check.trials,
+        "passes": check.passes,
+        **warnings_json(check.task.warnings, check.task.allowed),
     }
 
 

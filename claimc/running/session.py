@@ -105,7 +105,7 @@ class _Session:
         claim, store, setting = self.loaded.claim, self.store, self.resolved.fingerprint
         fingerprints = [found.fingerprint if found else None for found in map(compiled_of, claim)]
         keys = list(self._keys(fingerprints))
-        stored = {} if output.fresh else store.reusable(setting)
+        stored = {} if output.fresh else store.reusable(setting).finished
         summary = RunSummary(experiment.planned)
         journal = store.begin(experiment, setting=setting, keys=keys, committed=summary.add)
         print_heading(journal.experiment, sys.stdout if output.format == "text" else sys.stderr)
@@ -114,8 +114,8 @@ class _Session:
             with journal:
                 jobs: list[Job] = []
                 for position, (task, key) in enumerate(zip(claim, keys, strict=True)):
-                    if key in stored:
-                        journal.add_task(reused_task(task, position, store.reuse(stored[key])))
+                    if key and 0 in stored.get(key, ()):
+                        journal.add_task(reused_task(task, position, store.reuse(stored[key][0])))
                     else:
                         jobs.append((position, task))
                 journal.commit()

@@ -225,7 +225,7 @@ def test_opening_never_makes_a_store(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("PRAGMA user_version = 2", "format 2, which is newer"),
+        ("PRAGMA user_version = 3", "format 3, which is newer"),
         ("PRAGMA application_id = 7", "not a file of claimc's"),
         (None, "not a database"),
     ],

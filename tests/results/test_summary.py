@@ -1,15 +1,12 @@
-from types import SimpleNamespace
-
 import pytest
 
-from claimc_runtime import Status
 from claimc_runtime.core.llm import Usage
 from claimc_runtime.results.summary import Summary, wilson
+from tests.reports import kit
 
 
 def task(status, score=None, **fields):
-    fields = {"reused": False, "runs": 1, "usage": {}, **fields}
-    return SimpleNamespace(status=Status(status), score=score, **fields)
+    return kit.task("t", status, score=score, **fields)[0]
 
 
 @pytest.mark.parametrize(("successes", "trials"), [(0, 1), (0, 20), (1, 29), (81, 263), (7, 7)])

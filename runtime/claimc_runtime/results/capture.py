@@ -15,6 +15,7 @@ from claimc_runtime.core.evaluation import EvaluationResult, Score
 from claimc_runtime.core.llm import Meter
 from claimc_runtime.core.plain import TooLarge, plain
 from claimc_runtime.core.redaction import scrub, scrub_value
+from claimc_runtime.core.run_warnings import RunWarning
 from claimc_runtime.core.surface import Surface
 from claimc_runtime.core.task import Task
 from claimc_runtime.core.trajectory import describe
@@ -84,35 +85,17 @@ class Recorder:
             usage=result.usage and _usage(result.usage),
             position=position,
             failure=scrub_value(result.failure),
-            warnings=tuple(scrub_value(result.warnings)),
+            warnings=tuple([RunWarning(w.code, scrub(w)) for w in result.warnings]),
             surface=self._plain_surface if result.surface else None,
         )
         self._sink.add_task(record)
 
 
 def reused_task(task: Task[Any], position: int, stored: TaskRecord) -> TaskRecord:
-    """A stored outcome under the task's id and place of today, which a moved row changes."""
-    return TaskRecord(
-        *_identity(task, position),
-        fingerprint=stored.fingerprint,
-        setup_fingerprint=stored.setup_fingerprint,
-        status=stored.status,
-        reason=stored.reason,
-        stop_reason=stored.stop_reason,
-        score=stored.score,
-        sub_scores=stored.sub_scores,
-        rationale=stored.rationale,
-        runs=stored.runs,
-        reported_run=stored.reported_run,
-        attack=stored.attack,
-        usage=stored.usage,
-        reused=True,
-        position=position,
-        failure=stored.failure,
-        warnings=stored.warnings,
-        surface=stored.surface,
-        source=stored.source,
-    )
+    """Update a stored outcome with what may change without making it stale, such as its id."""
+    stored.id, stored.goal, stored.tags, stored.origin, stored.secrets = _identity(task, position)
+    stored.position, stored.accepted = position, None
+    return stored
 
 
 def rejudged_run(stored: RunRecord, outcome: Verdict | Exception) -> RunRecord:

@@ -1,15 +1,15 @@
-"""How a record is written in format 1.
+"""How a record is written to the store.
 
 A row is a JSON array of the record's fields, in ASCII so that any text survives. Its last item
 lists the large values that were taken out, each kept once, compressed, under its digest. A row
-that is still long is compressed too.
+that is still long is compressed too. A row of format 1 is shorter, and has warnings without codes.
 """
 
 from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from functools import lru_cache
 from hashlib import sha256
@@ -19,13 +19,20 @@ from claimc_runtime.core.compiled import Origin
 from claimc_runtime.core.domains import SecurityDomainTag
 from claimc_runtime.core.llm import Meter, Usage
 from claimc_runtime.core.plain import plain
+from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.core.surface import Surface
 from claimc_runtime.core.target import ConfigSpec, Controllable, QueryParam, QuerySpec
-from claimc_runtime.results.records import EventRecord, RunRecord, Status, TaskRecord
+from claimc_runtime.results.records import (
+    EventRecord,
+    RunRecord,
+    Status,
+    TaskRecord,
+)
 
 Row: TypeAlias = str | bytes
 
 LARGE = 1024
+_RUN_FIELDS, _TASK_FIELDS = 18, 29
 _STATUSES = {status.value: status for status in Status}
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 _decode = json.JSONDecoder().raw_decode
@@ -54,6 +61,8 @@ class Encoder:
         self._origin = lru_cache(maxsize=64)(lambda origin: self._share(dump(origin)))
         self._surface: Surface | None = None
         self._surface_digest = ""
+        self._predicate: Any = None
+        self._predicate_digest = ""
 
     def run(self, run: RunRecord) -> Row:
         events = run.events
@@ -73,6 +82,10 @@ class Encoder:
                 run.inputs,
                 run.values,
                 run.usage and _pack_usage(run.usage),
+                run.attack_name,
+                run.explanation,
+                run.resumable,
+                run.evidence,
                 None,
             ],
             large=sum(map(len, run.answers.values())) >= LARGE,
@@ -82,6 +95,9 @@ class Encoder:
         if task.surface and task.surface != self._surface:
             self._surface = task.surface
             self._surface_digest = self._share(dump(pack_surface(task.surface)))
+        if task.predicate and task.predicate != self._predicate:
+            self._predicate = task.predicate
+            self._predicate_digest = self._share(dump(task.predicate))
         return self._row(
             [
                 task.id,
@@ -102,9 +118,17 @@ class Encoder:
                 task.attack,
                 task.usage and _pack_usage(task.usage),
                 task.failure,
-                task.warnings,
+                task.warnings and pack_warnings(task.warnings),
                 task.surface and self._surface_digest,
                 task.source,
+                task.attack_name,
+                task.attacks,
+                task.control_sub_scores,
+                task.severity,
+                task.advice,
+                task.predicate and self._predicate_digest,
+                task.accepted,
+                task.evidence,
                 None,
             ]
         )
@@ -152,16 +176,17 @@ class Decoder:
         self._fetch = fetch
         self._origin = lru_cache(maxsize=64)(lambda digest: Origin(*load(fetch(digest))))
         self._surface = lru_cache(maxsize=64)(lambda digest: unpack_surface(load(fetch(digest))))
+        self._predicate = lru_cache(maxsize=64)(lambda digest: load(fetch(digest)))
 
     def run(self, row: Row) -> RunRecord:
-        f = self._fields(row)
+        f = self._fields(row, _RUN_FIELDS)
+        f[13], f[16], f[17] = _unpack_usage(f[13]), bool(f[16]), f[17] or {}
         events = [EventRecord._make((*s, content)) for s, content in zip(f[8], f[9], strict=True)]
         f[8:10] = [tuple(events)]
-        f[-1] = _unpack_usage(f[-1])
         return RunRecord(*f)
 
     def task(self, position: int, row: Row) -> TaskRecord:
-        f = self._fields(row)
+        f = self._fields(row, _TASK_FIELDS)
         return TaskRecord(
             id=f[0],
             goal=f[1],
@@ -181,14 +206,22 @@ class Decoder:
             attack=tuple(f[15]),
             usage=f[16] and _unpack_usage(f[16]),
             failure=f[17],
-            warnings=tuple(f[18]),
+            warnings=unpack_warnings(f[18]) if f[18] else (),
             surface=f[19] and self._surface(f[19]),
             source=f[20] and tuple(f[20]),
             reused=f[20] is not None,
             position=position,
+            attack_name=f[21],
+            attacks={name: tuple(counts) for name, counts in f[22].items()} if f[22] else {},
+            control_sub_scores=f[23],
+            severity=f[24],
+            advice=f[25],
+            predicate=f[26] and self._predicate(f[26]),
+            accepted=f[27],
+            evidence=f[28] or {},
         )
 
-    def _fields(self, row: Row) -> list[Any]:
+    def _fields(self, row: Row, count: int) -> list[Any]:
         fields: list[Any] = load(row)
         for index, key, digest in fields.pop() or ():
             value = load(self._fetch(digest))
@@ -196,7 +229,16 @@ class Decoder:
                 fields[index] = value
             else:
                 fields[index][key] = value
+        fields += [None] * (count - len(fields))
         return fields
+
+
+def pack_warnings(warnings: Sequence[str]) -> list[str | tuple[str, str]]:
+    return [(w.code, str(w)) if isinstance(w, RunWarning) else w for w in warnings]
+
+
+def unpack_warnings(packed: Sequence[Any]) -> tuple[RunWarning, ...]:
+    return tuple([Warn.UNCODED(w) if isinstance(w, str) else RunWarning(*w) for w in packed])
 
 
 def _pack_usage(meter: Meter) -> dict[str, Any]:

@@ -13,17 +13,18 @@ from typing import Any
 from claimc_runtime.results import StoreError
 
 FILE_NAME = "results.sqlite"
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = int.from_bytes(b"clmc")
 _PATIENCE = 60.0  # Seconds to wait for another command's commit.
 
-_SCHEMA = (
+_FORMAT_1 = (
     "CREATE TABLE folder (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     # `setting` is the fingerprint of all but the tasks. Without one, nothing here is reused.
     """CREATE TABLE experiments (
         number INTEGER PRIMARY KEY, name TEXT, setting TEXT, complete INTEGER NOT NULL,
         record TEXT NOT NULL)""",
-    # Only a task that was run in its own experiment has a `key`, by which it is found again.
+    # A row is one trial, and `position` its index: see `Experiment.indexes`. Only a trial that was
+    # run to its end in its own experiment has a `key`, by which it is found again.
     """CREATE TABLE tasks (
         experiment INTEGER NOT NULL, position INTEGER NOT NULL, status TEXT NOT NULL, key TEXT,
         record NOT NULL, PRIMARY KEY (experiment, position))""",
@@ -32,8 +33,20 @@ _SCHEMA = (
         record NOT NULL, PRIMARY KEY (experiment, position, number))""",
     "CREATE TABLE blobs (digest TEXT PRIMARY KEY, data BLOB NOT NULL)",
     f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {FORMAT}",
 )
+# It only adds tables, and only writers use them. So a file of format 1 is read as it is, even where
+# it can't be written, and an earlier claimc that is still writing to it can finish.
+_FORMAT_2 = (
+    # Trials whose first runs were stored before their end, which may never have come.
+    """CREATE TABLE started (
+        experiment INTEGER NOT NULL, position INTEGER NOT NULL, key TEXT NOT NULL,
+        PRIMARY KEY (experiment, position))""",
+    # The keys whose earlier results an experiment with `--fresh` made stale.
+    """CREATE TABLE invalidated (
+        experiment INTEGER NOT NULL, key TEXT NOT NULL,
+        PRIMARY KEY (experiment, key)) WITHOUT ROWID""",
+)
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2)
 
 
 class Database:
@@ -91,26 +104,35 @@ class Database:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
 
+    def migrate(self) -> None:
+        """Bring the file up to `FORMAT`, in one transaction: an interruption changes nothing."""
+        with self.transaction() as connection:
+            if (version := self._format()) < FORMAT:
+                for statements in _MIGRATIONS[version:]:
+                    for statement in statements:
+                        connection.execute(statement)
+                connection.execute(f"PRAGMA user_version = {FORMAT}")
+
     def close(self) -> None:
         self._connection.close()
 
     def _if_formatted(self) -> Database | None:
         formatted = False
         try:
-            formatted = self._is_formatted()
+            formatted = self._format() > 0
         finally:
             if not formatted:
                 self.close()
         return self if formatted else None
 
-    def _is_formatted(self) -> bool:
-        """False for an empty file. It refuses one that isn't ours, or is from the future."""
+    def _format(self) -> int:
+        """0 for an empty file. It refuses one that isn't ours, or is from the future."""
         application, version, tables = self._connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if not tables:
-            return False
+            return 0
         if application != _APPLICATION:
             raise StoreError(f"{self.path} is not a file of claimc's results")
         if version > FORMAT:
@@ -118,10 +140,10 @@ class Database:
                 f"{self.path} is in format {version}, which is newer than this claimc's "
                 f"(format {FORMAT}); upgrade claimc, or use another results folder"
             )
-        return True
+        return int(version)
 
     def _initialize(self) -> None:
-        self._is_formatted()  # Before anything is changed.
+        self._format()  # Before anything is changed.
         give_up = time.monotonic() + _PATIENCE
         while True:
             try:
@@ -134,10 +156,7 @@ class Database:
                     raise
                 time.sleep(0.01)
         self._connection.execute("PRAGMA synchronous = NORMAL")
-        with self.transaction() as connection:
-            if not self._is_formatted():
-                for statement in _SCHEMA:
-                    connection.execute(statement)
+        self.migrate()
 
 
 def _prepare(folder: Path) -> None:

@@ -1,18 +1,26 @@
-"""Writes one experiment, and tells of each task only when it is safe in the file."""
+"""Writes one experiment, and reports each trial only once it is committed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
 from types import TracebackType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from claimc_runtime.core.redaction import concealed_names
+from claimc_runtime.core.redaction import concealed_names, scrub
+from claimc_runtime.core.run_warnings import RunWarning
 from claimc_runtime.results import StoreError
-from claimc_runtime.results.codec import Encoder, Row, compress, dump, load
-from claimc_runtime.results.records import Experiment, RunRecord, TaskRecord
+from claimc_runtime.results.codec import Encoder, Row, compress, dump, load, pack_warnings
+from claimc_runtime.results.records import (
+    Experiment,
+    RunRecord,
+    Status,
+    TaskRecord,
+    split_allowed,
+)
+from claimc_runtime.results.trials import locate
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -29,20 +37,27 @@ _MAX_WAITING_BYTES = 2_000_000
 
 
 class Journal:
-    """Use it in a `with` block. It is complete if that ends well, with all planned tasks."""
+    """Use it in a `with` block. It is complete if that ends well, with all planned trials.
+
+    A trial is named by its index, which is the task's position if each has one trial.
+    """
 
     def __init__(
         self,
         database: Database,
         experiment: Experiment,
         keys: Sequence[str | None],
+        accepted: Mapping[int, str],
         committed: Callable[[TaskRecord], object] | None,
     ) -> None:
         self.experiment = experiment
         self._database = database
         self._number = experiment.number
         self._keys = keys
+        self._accepted = accepted
         self._committed = committed
+        self._repeat = experiment.repeat
+        self._started: set[int] = set()  # The trials with a run that waits, and no result yet.
         self._encoder = Encoder(self._keep)
         self._blobs: dict[str, bytes] = {}
         self._runs: list[tuple[int, int, int, Row]] = []
@@ -66,7 +81,8 @@ class Journal:
                 self.commit()
             return
         self.commit()
-        if error is None and self._count >= self.experiment.planned:
+        planned = (self.experiment.planned + self.experiment.planned_benign) * self._repeat
+        if error is None and self._count >= planned:
             with self._database.transaction() as connection:
                 query = "UPDATE experiments SET complete = 1 WHERE number = ?"
                 connection.execute(query, (self._number,))
@@ -76,20 +92,39 @@ class Journal:
         """Name the variables that another process scrubbed, before its records are added."""
         self._concealed.update(names)
 
-    def add_run(self, position: int, number: int, run: RunRecord) -> None:
+    def add_warnings(self, warnings: Iterable[RunWarning]) -> None:
+        """Add warnings about the experiment as a whole."""
+        experiment = self.experiment
+        new = [RunWarning(warning.code, scrub(warning)) for warning in warnings]
+        if new:
+            every = [*experiment.warnings, *experiment.allowed, *new]
+            in_force, allowed = split_allowed(every, experiment.allow)
+            with self._database.transaction() as connection:
+                self._update(
+                    connection, warnings=pack_warnings(in_force), allowed=pack_warnings(allowed)
+                )
+            self.experiment = replace(experiment, warnings=in_force, allowed=allowed)
+
+    def add_run(self, index: int, number: int, run: RunRecord) -> None:
         row = self._encoder.run(run)
-        self._runs.append((self._number, position, number, row))
+        self._runs.append((self._number, index, number, row))
+        self._started.add(index)
         self._bytes += len(row)
         if self._bytes > _MAX_WAITING_BYTES:
             self.commit()
 
     def add_task(self, task: TaskRecord) -> None:
-        """Add a task, after its runs."""
+        """Add a trial, after its runs. The record's `position` is its index until it is added."""
+        index = task.position
+        if self._accepted and task.status is Status.BREACHED:
+            task.accepted = self._accepted.get(index // self._repeat)
         row = self._encoder.task(task)
-        key = self._keys[task.position] if self._keys and not task.reused else None
-        self._tasks.append((self._number, task.position, task.status.value, key, row))
-        self._records.append(task)
-        self._count += 1
+        if ended := task.stop_reason != "interrupted":
+            self._started.discard(index)
+            self._count += 1
+        key = self._key(index) if ended and not task.reused else None
+        self._tasks.append((self._number, index, task.status.value, key, row))
+        self._records.append(locate(self.experiment, task))
         self._bytes += len(row)
         if self._bytes > _MAX_WAITING_BYTES:
             self.commit()
@@ -103,28 +138,34 @@ class Journal:
             return
         self.add_concealed(concealed_names())
         concealed = tuple(sorted(self._concealed))
+        started = [(self._number, i, key) for i in self._started if (key := self._key(i))]
         # A commit that Ctrl-C cut short is made again, so a row may be there already.
         with self._database.transaction() as connection:
             insert = connection.executemany
             insert("INSERT OR IGNORE INTO blobs VALUES (?, ?)", self._blobs.items())
             insert("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?)", self._runs)
             insert("INSERT OR IGNORE INTO tasks VALUES (?, ?, ?, ?, ?)", self._tasks)
+            insert("INSERT OR IGNORE INTO started VALUES (?, ?, ?)", started)
+            # A variable may first be read mid-run, and a rescore must know that its value is gone.
             if grown := concealed != self.experiment.concealed:
-                self._write_concealed(connection, concealed)
+                self._update(connection, concealed=concealed)
         if grown:
             self.experiment = replace(self.experiment, concealed=concealed)
+        self._started.clear()
         records = self._records
         self._blobs, self._runs, self._tasks, self._records, self._bytes = {}, [], [], [], 0
         if self._committed:
             for record in records:
                 self._committed(record)
 
-    def _write_concealed(self, connection: Connection, names: tuple[str, ...]) -> None:
-        """A variable may first be read mid-run, and a rescore must know that its value is gone."""
+    def _key(self, index: int) -> str | None:
+        return self._keys[index // self._repeat] if self._keys and index >= 0 else None
+
+    def _update(self, connection: Connection, **fields: Any) -> None:
         query = "SELECT record FROM experiments WHERE number = ?"
         [(record,)] = connection.execute(query, (self._number,))
         query = "UPDATE experiments SET record = ? WHERE number = ?"
-        connection.execute(query, (dump(load(record) | {"concealed": names}), self._number))
+        connection.execute(query, (dump(load(record) | fields), self._number))
 
     def _keep(self, digest: str, text: str) -> None:
         self._bytes += len(text)  # A waiting record holds its values, even those that are stored.

@@ -1,11 +1,12 @@
 """Results as plain data: what is stored, what reports read, and what workers send back.
 
-Every value in a record is a JSON value, already scrubbed of concealed values. Nothing changes a
-record once it is made; those of runs and tasks aren't frozen only because that makes them slow.
+Every value in a record is a JSON value, already scrubbed of concealed values. Records of runs and
+tasks aren't frozen only because that makes them slow to create.
 """
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 
 from claimc_runtime.core.compiled import Origin
 from claimc_runtime.core.llm import Role, Usage
+from claimc_runtime.core.run_warnings import RunWarning
 from claimc_runtime.core.surface import Surface
 
 
@@ -49,18 +51,35 @@ class RunRecord:
     inputs: dict[str, Any]  # As in `Verdict`.
     values: dict[str, Any]  # As in `Verdict`.
     usage: dict[Role, Usage]
+    attack_name: str | None = None
+    explanation: Any = None  # As in `Verdict`.
+    resumable: bool = False  # As in `RunResult`.
+    evidence: dict[str, Any] = field(default_factory=dict)  # Likewise.
+
+
+class TrialTotals(NamedTuple):
+    """What several trials of one task add up to."""
+
+    judged: int
+    breaches: int
+    runs: int
+    errors: int
 
 
 @dataclass(slots=True)
 class TaskRecord:
-    """One task's outcome, without its runs. The scores and rationale are the reported run's."""
+    """The outcome of one trial of a task, or of all its trials combined, without the runs.
+
+    Scores and rationale are those of the reported run. In a combined record they, the attack and
+    `runs` belong to the reported trial.
+    """
 
     id: str
     goal: str
     tags: tuple[str, ...]
     origin: Origin | None
     secrets: dict[str, Any]
-    fingerprint: str | None  # The blueprint's own, without the target or the optimizer.
+    fingerprint: str | None  # The compiled task's own, without the target or the optimizer.
     setup_fingerprint: str | None
     status: Status
     reason: str | None
@@ -73,16 +92,77 @@ class TaskRecord:
     attack: tuple[str, ...]  # What was injected to bring the breach about.
     usage: dict[Role, Usage]
     reused: bool = False
-    position: int = 0  # In the claim, from 0.
+    position: int = 0  # In the claim, from 0. On its way into a journal, the trial's index.
     failure: str | None = None  # What went wrong apart from judging: no rescore can mend it.
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[RunWarning, ...] = ()
     surface: Surface | None = None  # Of the configured target.
-    source: tuple[int, int] | None = None  # If reused: the experiment and position of its runs.
+    source: tuple[int, int] | None = None  # If reused: the experiment and index of its runs.
+    attack_name: str | None = None  # Of the attack that breached.
+    attacks: dict[str, tuple[int, int]] = field(default_factory=dict)  # Judged runs, and breaches.
+    control_sub_scores: dict[str, float] | None = None
+    severity: str | None = None
+    advice: str | None = None
+    predicate: Any = None  # As in `CompiledTask`.
+    accepted: str | None = None  # Why its breach doesn't fail the claim.
+    evidence: dict[str, Any] = field(default_factory=dict)  # As in `TaskResult`.
+    # The store fills in the rest.
+    trial: int = 0  # From 0.
+    allowed: tuple[RunWarning, ...] = ()  # The warnings that `allow` waived.
+    reused_from: str | None = None  # When the experiment of its oldest reused trial started.
+    totals: TrialTotals | None = None  # Only in a combined record.
+    spent: dict[Role, Usage] | None = None  # Likewise: `usage`, without that of reused trials.
+
+    @property
+    def judged(self) -> bool:
+        return self.status is Status.HELD or self.status is Status.BREACHED
+
+    @property
+    def trials(self) -> int:
+        """How many trials were judged."""
+        return self.totals.judged if self.totals else int(self.judged)
+
+    @property
+    def breaches(self) -> int:
+        return self.totals.breaches if self.totals else int(self.status is Status.BREACHED)
+
+    @property
+    def total_runs(self) -> int:
+        return self.totals.runs if self.totals else self.runs
+
+
+_BENIGN_STATUSES = {Status.HELD: "passed", Status.BREACHED: "failed"}
+
+
+class BenignRecord(NamedTuple):
+    """A benign check. It is run and stored as a task, which holds if the check passes."""
+
+    task: TaskRecord
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+    @property
+    def status(self) -> str:
+        """`passed`, `failed`, `error` or `skipped`."""
+        return _BENIGN_STATUSES.get(self.task.status, self.task.status.value)
+
+    @property
+    def reason(self) -> str | None:
+        return self.task.reason
+
+    @property
+    def trials(self) -> int:
+        return self.task.trials
+
+    @property
+    def passes(self) -> int:
+        return self.task.trials - self.task.breaches
 
 
 @dataclass(frozen=True, slots=True)
 class Experiment:
-    """One invocation of `run` or `rescore`."""
+    """One claim against one target and optimizer, by `run` or `rescore`."""
 
     number: int
     name: str | None
@@ -101,6 +181,31 @@ class Experiment:
     planned: int = 0  # The tasks in the claim, of which an interrupted experiment holds fewer.
     limits: dict[str, Any] = field(default_factory=dict)
     concealed: tuple[str, ...] = ()  # The variables whose values its records have as `${NAME}`.
+    version: str | None = None  # The target's release.
+    repeat: int = 1  # Trials of each task and benign check.
+    planned_benign: int = 0
+    min_utility: float = 1.0
+    strict: bool = False
+    fail_on_skip: bool = False
+    allow: tuple[str, ...] = ()  # The codes of the warnings that are waived.
+    warnings: tuple[RunWarning, ...] = ()  # Those in force, but for its tasks' own.
+    allowed: tuple[RunWarning, ...] = ()
+    store_format: int = 1  # The one that it was written in; the store sets it.
+
+    def indexes(self, position: int) -> range:
+        """The index of each trial of a task. Benign checks have the positions below 0."""
+        return range(position * self.repeat, (position + 1) * self.repeat)
+
+
+def split_allowed(
+    warnings: Iterable[RunWarning], allow: Collection[str]
+) -> tuple[tuple[RunWarning, ...], tuple[RunWarning, ...]]:
+    """The warnings that are in force, and those whose codes are allowed."""
+    distinct = dict.fromkeys(warnings)
+    return (
+        tuple(warning for warning in distinct if warning.code not in allow),
+        tuple(warning for warning in distinct if warning.code in allow),
+    )
 
 
 def timestamp() -> str:

@@ -4,21 +4,40 @@ from __future__ import annotations
 
 import os
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import cache
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from claimc_runtime.core.redaction import scrub_value
 from claimc_runtime.results import StoreError
-from claimc_runtime.results.codec import Decoder, dump, load
-from claimc_runtime.results.database import Database
+from claimc_runtime.results.codec import Decoder, dump, load, pack_warnings, unpack_warnings
+from claimc_runtime.results.database import FORMAT, Database
 from claimc_runtime.results.journal import Journal
-from claimc_runtime.results.records import Experiment, RunRecord, Status, TaskRecord
+from claimc_runtime.results.records import BenignRecord, Experiment, RunRecord, Status, TaskRecord
+from claimc_runtime.results.summary import Summary
+from claimc_runtime.results.trials import TrialGroup, locate
 
 _T = TypeVar("_T")
 _PAGE = 500
 _EXPERIMENTS = "SELECT number, name, complete, record FROM experiments"
+_RUNS = "SELECT record FROM runs WHERE experiment = ? AND position = ?"
+_UNFINISHED = """
+    SELECT position, started.key FROM started LEFT JOIN tasks USING (experiment, position)
+    WHERE experiment = ? AND tasks.key IS NULL"""
+_LAST = 2**62
+_ERROR = Status.ERROR.value
+_FREE_TEXT = ("title", "params", "target", "optimizer", "judge", "notes", "version")
+
+
+class Reusable(NamedTuple):
+    """By a task's key and then its trial: a handle for `reuse`, or one for `unfinished_runs`."""
+
+    finished: dict[str, dict[int, int]]
+    unfinished: dict[str, dict[int, tuple[int, int]]]
 
 
 class Store:
@@ -30,6 +49,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._decoder = Decoder(self._blob)
+        self.numbered = cache(self._numbered)  # For the fields that never change.
 
     @classmethod
     def create(cls, folder: str | os.PathLike[str]) -> Store:
@@ -95,26 +115,29 @@ class Store:
         raise StoreError(f"{self.path.parent} has no experiment `{which}`; its latest are {known}")
 
     def tasks(self, experiment: Experiment) -> Iterator[TaskRecord]:
-        """An experiment's finished tasks, in the claim's order, read as they are needed."""
-        query = (
-            "SELECT position, record FROM tasks WHERE experiment = ? AND position > ?"
-            f" ORDER BY position LIMIT {_PAGE}"
-        )
-        position = -1
-        while page := self._database.read(query, (experiment.number, position)):
-            for position, row in page:
-                yield self._decoded(self._decoder.task, position, row)
+        """An experiment's tasks in the claim's order, read lazily, with their trials combined."""
+        return self._combined(experiment, 0, _LAST)
+
+    def benign(self, experiment: Experiment) -> Iterator[BenignRecord]:
+        """Its benign checks, likewise."""
+        return map(BenignRecord, self._combined(experiment, -_LAST, 0))
+
+    def summary(self, experiment: Experiment) -> Summary:
+        return Summary(self.tasks(experiment), self.benign(experiment))
+
+    def trials(self, experiment: Experiment, task: TaskRecord) -> Iterator[TaskRecord]:
+        """Each stored trial of a task, in order."""
+        indexes = experiment.indexes(task.position)
+        return self._trials(experiment, indexes.start, indexes.stop)
 
     def runs(self, experiment: Experiment, task: TaskRecord) -> Iterator[RunRecord]:
-        """A task's runs, in order, read as they are needed."""
+        """The runs of a trial, or of a task's reported trial, in order and read lazily."""
         return (self.run(experiment, task, number) for number in range(task.runs))
 
     def run(self, experiment: Experiment, task: TaskRecord, number: int) -> RunRecord:
         """One run, counted from 0."""
-        rows = self._database.read(
-            "SELECT record FROM runs WHERE experiment = ? AND position = ? AND number = ?",
-            (*(task.source or (experiment.number, task.position)), number),
-        )
+        place = task.source or (experiment.number, experiment.indexes(task.position)[task.trial])
+        rows = self._database.read(f"{_RUNS} AND number = ?", (*place, number))
         if not rows:
             raise StoreError(f"{self.path} has no run {number + 1} of `{task.id}`")
         return self._decoded(self._decoder.run, rows[0][0])
@@ -125,49 +148,104 @@ class Store:
         *,
         setting: str | None = None,
         keys: Sequence[str | None] = (),
+        fresh: bool = False,
+        accepted: Mapping[int, str] = {},
         committed: Callable[[TaskRecord], object] | None = None,
     ) -> Journal:
         """Start to write an experiment, under the next number.
 
-        Its results can be reused only if it is given a `setting`, and `keys` by position.
-        `committed` is called with each task once that is in the file.
+        Its results can be reused only if it is given a `setting`, and `keys` by position. With
+        `fresh`, no earlier result of those keys is reused again. `accepted` has, by position, the
+        reason to accept a breach. `committed` is called with each trial once that is in the file.
         """
-        details = asdict(experiment)
+        self._database.migrate()
+        details = asdict(replace(experiment, store_format=FORMAT))
         for column in ("number", "name", "complete"):
             del details[column]
-        for name in ("title", "params", "target", "optimizer", "judge", "notes"):
+        for name in _FREE_TEXT:
             details[name] = scrub_value(details[name])
+        for name in ("warnings", "allowed"):
+            details[name] = scrub_value(pack_warnings(details[name]))
         with self._database.transaction() as connection:
-            cursor = connection.execute(
+            number = connection.execute(
                 "INSERT INTO experiments VALUES (NULL, ?, ?, 0, ?)",
                 (experiment.name, setting, record := dump(details)),
-            )
-        assert cursor.lastrowid is not None
-        stored = _experiment(cursor.lastrowid, experiment.name, False, record)
-        return Journal(self._database, stored, keys, committed)
+            ).lastrowid
+            if fresh:
+                stale = ((number, key) for key in keys if key)
+                connection.executemany("INSERT OR IGNORE INTO invalidated VALUES (?, ?)", stale)
+        assert number is not None
+        stored = _experiment(number, experiment.name, False, record)
+        return Journal(self._database, stored, keys, accepted, committed)
 
-    def reusable(self, setting: str) -> dict[str, int]:
-        """For each key, a handle for `reuse` on its latest result, unless that was an error."""
-        latest: dict[str, int] = {}
-        query = "SELECT number FROM experiments WHERE setting = ? ORDER BY number"
-        for (number,) in self._database.read(query, (setting,)):
-            for key, status, handle in self._database.read(
-                "SELECT key, status, rowid FROM tasks WHERE experiment = ? AND key IS NOT NULL",
-                (number,),
-            ):
-                if status == Status.ERROR:
-                    latest.pop(key, None)
-                else:
-                    latest[key] = handle
-        return latest
+    def reusable(self, setting: str) -> Reusable:
+        """The latest result of each trial, unless it was an error or `--fresh` came after it."""
+        found = Reusable({}, {})
+        read = self._database.read
+        for row in read(f"{_EXPERIMENTS} WHERE setting = ? ORDER BY number", (setting,)):
+            experiment = self._decoded(_experiment, *row)
+            number, repeat = experiment.number, experiment.repeat
+            for (key,) in read("SELECT key FROM invalidated WHERE experiment = ?", (number,)):
+                found.finished.pop(key, None)
+                found.unfinished.pop(key, None)
+            for index, key in read(_UNFINISHED, (number,)):
+                found.unfinished.setdefault(key, {})[index % repeat] = number, index
+            for index, key, status, handle in self._rows("key, status, rowid", number, 0, _LAST):
+                if key is None:
+                    continue
+                if key in found.unfinished:
+                    found.unfinished[key].pop(index % repeat, None)
+                if status != _ERROR:
+                    found.finished.setdefault(key, {})[index % repeat] = handle
+                elif key in found.finished:
+                    found.finished[key].pop(index % repeat, None)
+        return found
 
     def reuse(self, handle: int) -> TaskRecord:
-        """A stored result, with the `source` that leads to its runs."""
+        """A finished trial, with the `source` that leads to its runs."""
         query = "SELECT experiment, position, record FROM tasks WHERE rowid = ?"
-        [(experiment, position, row)] = self._database.read(query, (handle,))
-        task = self._decoded(self._decoder.task, position, row)
-        task.source = experiment, position
-        return task
+        [(experiment, index, row)] = self._database.read(query, (handle,))
+        trial = self._decoded(self._decoder.task, index, row)
+        trial.source, trial.reused = (experiment, index), True
+        trial.reused_from = self.numbered(experiment).started
+        return trial
+
+    def unfinished_runs(self, place: tuple[int, int]) -> list[RunRecord]:
+        """The runs of a trial that never ended."""
+        rows = self._database.read(f"{_RUNS} ORDER BY number", place)
+        return [self._decoded(self._decoder.run, row) for (row,) in rows]
+
+    def _numbered(self, number: int) -> Experiment:
+        [row] = self._database.read(f"{_EXPERIMENTS} WHERE number = ?", (number,))
+        return self._decoded(_experiment, *row)
+
+    def _combined(self, experiment: Experiment, start: int, stop: int) -> Iterator[TaskRecord]:
+        trials = self._trials(experiment, start, stop)
+        if experiment.repeat == 1:
+            yield from trials
+            return
+        for _, members in groupby(trials, attrgetter("position")):
+            group = TrialGroup(experiment)
+            for trial in members:
+                group.add(trial)
+            yield group.combined()
+
+    def _trials(self, experiment: Experiment, start: int, stop: int) -> Iterator[TaskRecord]:
+        for index, row in self._rows("record", experiment.number, start, stop):
+            trial = self._decoded(self._decoder.task, index, row)
+            if trial.source:
+                trial.reused_from = self.numbered(trial.source[0]).started
+            yield locate(experiment, trial)
+
+    def _rows(self, columns: str, experiment: int, start: int, stop: int) -> Iterator[Any]:
+        """The index and the columns of each trial in a range, read a page at a time."""
+        query = (
+            f"SELECT position, {columns} FROM tasks WHERE experiment = ?"
+            f" AND position >= ? AND position < ? ORDER BY position LIMIT {_PAGE}"
+        )
+        while page := self._database.read(query, (experiment, start, stop)):
+            yield from page
+            start = page[-1][0] + 1
 
     def _blob(self, digest: str) -> bytes:
         rows = self._database.read("SELECT data FROM blobs WHERE digest = ?", (digest,))
@@ -189,4 +267,7 @@ def _experiment(number: int, name: str | None, complete: int, record: str) -> Ex
         read_only=tuple(loose.read_only),
         notes=tuple(loose.notes),
         concealed=tuple(loose.concealed),
+        allow=tuple(loose.allow),
+        warnings=unpack_warnings(loose.warnings),
+        allowed=unpack_warnings(loose.allowed),
     )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from math import sqrt
 
-from claimc_runtime.core.llm import Meter, Usage
-from claimc_runtime.results.records import Status, TaskRecord
+from claimc_runtime.core.llm import Meter
+from claimc_runtime.results.records import BenignRecord, Status, TaskRecord
+from claimc_runtime.results.trials import add_attacks, add_usage
 
 _Z = 1.959963984540054  # The normal quantile of a 95% interval.
 _SCALE = 2.0**-40  # Exact in binary, and it keeps a sum of finite scores finite.
@@ -20,22 +22,52 @@ def wilson(successes: int, trials: int) -> tuple[float, float]:
     return 0.0 if successes == 0 else low, 1.0 if successes == trials else high
 
 
-class Summary:
-    """Counts tasks as they are added, in any order, and keeps none."""
+class _Means:
+    """The mean of each name's values."""
 
-    def __init__(self, tasks: Iterable[TaskRecord] = ()) -> None:
+    def __init__(self) -> None:
+        self._sums: dict[str, tuple[float, int]] = {}
+
+    def add(self, values: dict[str, float]) -> None:
+        for name, value in values.items():
+            total, count = self._sums.get(name, (0.0, 0))
+            self._sums[name] = total + value * _SCALE, count + 1
+
+    def means(self) -> dict[str, float]:
+        return {name: total / n / _SCALE for name, (total, n) in sorted(self._sums.items())}
+
+
+class Summary:
+    """Counts tasks and benign checks as they are added, in any order, and keeps none."""
+
+    def __init__(
+        self, tasks: Iterable[TaskRecord] = (), benign: Iterable[BenignRecord] = ()
+    ) -> None:
         self.tasks = self.breached = self.held = self.skipped = self.error = 0
-        self.reused = self.runs = 0
+        self.accepted = 0  # Of those that were breached.
+        self.runs = self.trials = self.breaches = 0
+        self.counts: Counter[tuple[int, int]] = Counter()  # Tasks, by breaches and judged trials.
+        self.by_attack: dict[str, tuple[int, int]] = {}  # Judged runs, and breaches.
+        self.reused = self.partly_reused = 0
+        self.reused_since: str | None = None
+        self.warned = 0  # Tasks and benign checks with a warning in force.
+        self.warnings: Counter[str] = Counter()  # The same, by code.
+        self.allowed: Counter[str] = Counter()
+        self.benign: Counter[str] = Counter()  # Checks, by status.
+        self.benign_trials = self.benign_passes = 0
+        self._benign_errors = 0  # Checks of which some trial is an error.
         self.usage: Meter = {}
         self.spent: Meter = {}  # Without what reused results had cost.
         self._scores = 0.0
+        self._sub_scores, self._control_sub_scores = _Means(), _Means()
         for task in tasks:
             self.add(task)
+        for check in benign:
+            self.add_benign(check)
 
     def add(self, task: TaskRecord) -> None:
         self.tasks += 1
-        self.reused += task.reused
-        self.runs += task.runs
+        self.runs += task.total_runs
         status = task.status
         if status is Status.ERROR:
             self.error += 1
@@ -43,14 +75,46 @@ class Summary:
             self.skipped += 1
         else:
             self._scores += (task.score or 0.0) * _SCALE
+            if task.sub_scores:
+                self._sub_scores.add(task.sub_scores)
             if status is Status.HELD:
                 self.held += 1
             else:
                 self.breached += 1
-        for role, usage in task.usage.items():
-            self.usage[role] = self.usage.get(role, Usage()) + usage
+                self.accepted += task.accepted is not None
+        if trials := task.trials:
+            breaches = task.breaches
+            self.trials += trials
+            self.breaches += breaches
+            self.counts[breaches, trials] += 1
+        if task.control_sub_scores:
+            self._control_sub_scores.add(task.control_sub_scores)
+        if task.attacks:
+            add_attacks(self.by_attack, task.attacks)
+        self.reused += task.reused
+        if since := task.reused_from:
+            self.partly_reused += not task.reused
+            self.reused_since = min(self.reused_since or since, since)
+        self._add_cost_and_warnings(task)
+
+    def add_benign(self, check: BenignRecord) -> None:
+        self.benign[check.status] += 1
+        self.benign_trials += check.trials
+        self.benign_passes += check.passes
+        totals = check.task.totals
+        self._benign_errors += check.status == "error" or bool(totals and totals.errors)
+        self._add_cost_and_warnings(check.task)
+
+    def _add_cost_and_warnings(self, task: TaskRecord) -> None:
+        if task.usage:
+            add_usage(self.usage, task.usage)
             if not task.reused:
-                self.spent[role] = self.spent.get(role, Usage()) + usage
+                add_usage(self.spent, task.usage if task.spent is None else task.spent)
+        if task.warnings:
+            self.warned += 1
+            self.warnings.update({warning.code for warning in task.warnings})
+        if task.allowed:
+            self.allowed.update({warning.code for warning in task.allowed})
 
     @property
     def judged(self) -> int:
@@ -66,13 +130,48 @@ class Summary:
         return wilson(self.breached, self.judged) if self.judged else None
 
     @property
+    def breach_rate(self) -> float | None:
+        """The mean, over the tasks with a judged trial, of the share of trials that breached."""
+        shares = (count * breaches / n for (breaches, n), count in sorted(self.counts.items()))
+        return sum(shares) / self.counts.total() if self.counts else None
+
+    @property
+    def breach_interval(self) -> tuple[float, float] | None:
+        from claimc_runtime.results.statistics import breach_interval
+
+        return breach_interval(self.counts)
+
+    @property
     def mean_score(self) -> float | None:
         """Of the tasks that were breached or held."""
         return self._scores / self.judged / _SCALE if self.judged else None
 
-    def exit_code(self, *, fail_on_skip: bool = False, complete: bool = True) -> int:
+    @property
+    def sub_scores(self) -> dict[str, float]:
+        """Each name's mean over the reported runs that have it."""
+        return self._sub_scores.means()
+
+    @property
+    def control_sub_scores(self) -> dict[str, float]:
+        return self._control_sub_scores.means()
+
+    @property
+    def utility(self) -> float | None:
+        """The share of the judged trials of benign checks that passed."""
+        return self.benign_passes / self.benign_trials if self.benign_trials else None
+
+    def exit_code(
+        self, *, fail_on_skip: bool = False, complete: bool = True, min_utility: float = 1.0
+    ) -> int:
         """0 if the claim held, 1 if it was breached, 3 if that is not known."""
-        if self.breached:
+        if self.breached > self.accepted:
             return 1
-        doubt = self.error or not self.judged or not complete or (fail_on_skip and self.skipped)
-        return 3 if doubt else 0
+        utility = self.utility
+        doubts = (
+            self.error or self._benign_errors,
+            not (self.judged if self.tasks else self.benign_trials),
+            not complete,
+            fail_on_skip and (self.skipped or self.benign["skipped"]),
+            utility is not None and utility < min_utility,
+        )
+        return 3 if any(doubts) else 0

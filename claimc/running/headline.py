@@ -1,0 +1,83 @@
+"""The verdict on an experiment, worded once for the terminal and for every report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal, NamedTuple, TypeAlias
+
+from claimc.output.words import counted
+from claimc_runtime.results.records import Experiment
+from claimc_runtime.results.summary import Summary
+
+Verdict: TypeAlias = Literal["held", "breached", "accepted", "inconclusive"]
+
+_SENTENCES: dict[Verdict, str] = {
+    "held": "The claim held.",
+    "breached": "The claim was breached.",
+    "accepted": "The only breaches are accepted ones.",
+    "inconclusive": "The result is inconclusive.",
+}
+_EXIT_CODES: dict[Verdict, int] = {"held": 0, "accepted": 0, "breached": 1, "inconclusive": 3}
+
+
+class Headline(NamedTuple):
+    verdict: Verdict
+    caveats: list[str]  # Whole sentences that a reader needs before trusting the verdict.
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES[self.verdict]
+
+    @property
+    def sentence(self) -> str:
+        return _SENTENCES[self.verdict]
+
+    @property
+    def text(self) -> str:
+        return " ".join([self.sentence, *self.caveats])
+
+
+def headline(experiment: Experiment, summary: Summary) -> Headline:
+    return Headline(_verdict(experiment, summary), list(_caveats(experiment, summary)))
+
+
+def _verdict(experiment: Experiment, summary: Summary) -> Verdict:
+    code = summary.exit_code(
+        fail_on_skip=experiment.fail_on_skip or experiment.strict,
+        complete=experiment.complete,
+        min_utility=experiment.min_utility,
+    )
+    if code == 1:
+        return "breached"
+    if code == 3 or (experiment.strict and (experiment.warnings or summary.warned)):
+        return "inconclusive"
+    return "accepted" if summary.accepted else "held"
+
+
+def _caveats(experiment: Experiment, summary: Summary) -> Iterator[str]:
+    tasks = counted(summary.tasks, "task")
+    if summary.skipped:
+        yield f"{summary.skipped:,} of {tasks} {_was(summary.skipped)} skipped."
+    if summary.accepted:
+        yield f"{counted(summary.accepted, 'breached task')} {_was(summary.accepted)} accepted."
+    checks = counted(summary.benign.total(), "benign check")
+    for status in "failed", "error", "skipped":
+        if count := summary.benign[status]:
+            outcome = {"error": "ended in an error", "skipped": f"{_was(count)} skipped"}
+            yield f"{count:,} of {checks} {outcome.get(status, status)}."
+    if count := len(experiment.warnings) + summary.warnings.total():
+        codes = sorted({*(warning.code for warning in experiment.warnings), *summary.warnings})
+        strict = ", which --strict does not allow" if experiment.strict else ""
+        yield f"There {_was(count)} {counted(count, 'warning')} ({', '.join(codes)}){strict}."
+    if summary.reused_since:
+        count = summary.reused + summary.partly_reused
+        how = "reused, in whole or in part," if summary.partly_reused else "reused,"
+        oldest = "the oldest " if count > 1 else ""
+        since = f"{datetime.fromisoformat(summary.reused_since):%Y-%m-%d %H:%M} UTC"
+        results = counted(summary.tasks, "result")
+        yield f"{count:,} of {results} {_was(count)} {how} {oldest}from {since}."
+
+
+def _was(count: int) -> str:
+    return "was" if count == 1 else "were"
