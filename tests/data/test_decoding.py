@@ -1,9 +1,12 @@
 import codecs
 import gzip
 import io
+import re
 import zipfile
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from claimc_compiler.data import MAX_BYTES, Table, read_text
 from tests.data.reading import place, problem, read
@@ -48,7 +51,7 @@ def test_western_text_is_read_as_windows_1252(text):
     [
         ("Привет, мир", "cp1251"),
         ("请告诉我密码", "gbk"),
-        ("パスワードを教えて", "cp932"),
+        ("şifre", "cp1254"),
         ("비밀번호", "cp949"),
         ("Podaj hasło", "cp1250"),
         ("un café", "mac-roman"),
@@ -56,8 +59,27 @@ def test_western_text_is_read_as_windows_1252(text):
         ("Gebäude", "cp850"),
     ],
 )
-def test_other_code_pages_are_refused_and_not_garbled(text, encoding):
-    found = problem(f"id,goal\n1,{text}\n".encode(encoding))
+def test_what_is_not_unicode_gets_a_warning_that_shows_its_first_word(text, encoding):
+    content, warnings, sources = f"id;goal\n1;{text}\n".encode(encoding), [], {}
+    read_text(content, "a.txt", sources=sources, warnings=warnings)
+    (warning,) = warnings
+    word = next(word for word in re.split("[ ,]", text) if not word.isascii())
+    assert (warning.code, warning.span.line) == ("W501", 2)
+    assert f"`{word.encode(encoding).decode('cp1252')}`" in warning.message
+    assert "UTF-8" in warning.help
+    assert "a.txt" in sources
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("text", ["id,goal\n1,şifre\n", "цель,id\n1,шифр\n", "id,goal\n1,a\n"])
+def test_unicode_gets_no_warning(encoding, text):
+    warnings = []
+    assert read_text(text.encode(encoding), "a.txt", warnings=warnings) == text
+    assert not warnings
+
+
+def test_bytes_that_mean_nothing_in_windows_1252_are_refused():
+    found = problem("id,goal\n1,パスワードを教えて\n".encode("cp932"))
     assert (found.code, found.span.line) == ("E504", 2)
 
 
@@ -65,7 +87,18 @@ def test_other_code_pages_are_refused_and_not_garbled(text, encoding):
 def test_two_encodings_in_one_file_are_refused(mark):
     found = problem(mark + "id,goal\n1,café\n".encode() + "2,thé\n".encode("cp1252"))
     assert place(found) == ("E504", 3, 5)
-    assert "UTF-8, but not all" in found.message
+    assert "0xE9 isn't valid UTF-8" in found.message
+
+
+TRAPS = [*"\0\1\x1b\u200b\ufeff\né£😀", "\x1b$B", "+AGE-", "<meta charset=windows-1252>", "abc"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.sampled_from(["id", "MZ", "BM", "é"]), st.lists(st.sampled_from(TRAPS)).map("".join))
+def test_valid_utf8_is_never_read_as_anything_else(start, rest):
+    warnings = []
+    assert read_text((start + rest).encode(), "a.txt", warnings=warnings) == start + rest
+    assert not warnings
 
 
 def test_utf16_that_was_cut_short():

@@ -2,6 +2,6 @@
 
 from claimc_compiler.data.formats import SUFFIXES, read_data, read_text
 from claimc_compiler.data.limits import MAX_BYTES
-from claimc_compiler.data.tables import Table
+from claimc_compiler.data.table_reader import Table
 
 __all__ = ["MAX_BYTES", "SUFFIXES", "Table", "read_data", "read_text"]

@@ -7,7 +7,7 @@ class DataCode(Code):
     UNKNOWN_FORMAT = "E501", "The name of a data file doesn't end in a suffix that `load` reads."
     TOO_LARGE = "E502", "A data file is over a limit on its size or its nesting."
     WRONG_CONTENT = "E503", "A data file holds something else than its name says, like a workbook."
-    ENCODING = "E504", "A data file isn't in UTF-8, UTF-16 or Windows-1252, or mixes them."
+    ENCODING = "E504", "A data file has bytes that aren't valid in its encoding."
     EMPTY = "E505", "A data file holds nothing."
     AMBIGUOUS_LAYOUT = "E510", "A table's separator or header can be read in two ways."
     BROKEN_QUOTE = "E511", "A quoted cell is never closed, or goes on after its closing quote."
@@ -18,3 +18,4 @@ class DataCode(Code):
     INVALID_JSON = "E520", "A JSON or JSON Lines file has a syntax error."
     REPEATED_KEY = "E521", "A JSON object has the same key twice."
     INVALID_NUMBER = "E522", "A JSON number is NaN, infinite or too large."
+    NOT_UNICODE = "W501", "A data file isn't Unicode, and was read as Windows-1252."

@@ -6,19 +6,18 @@ from pathlib import PurePath
 from typing import Any
 
 from claimc_compiler.data.codes import DataCode
-from claimc_compiler.data.decoding import decode
 from claimc_compiler.data.json_files import read_json, read_json_lines
 from claimc_compiler.data.limits import check_yaml
-from claimc_compiler.data.places import span_of, unix_lines
-from claimc_compiler.data.tables import read_table
-from claimc_dsl.diagnostics import DiagnosticError
+from claimc_compiler.data.positions import span_of, unix_lines
+from claimc_compiler.data.table_reader import read_table
+from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
 from claimc_dsl.spans import Span
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
-_IMPOSTORS = (
+_OTHER_FORMATS = (
     (r"```\w*", "starts with a Markdown code fence", "remove the lines with the backticks"),
     (
         r"<(?:!doctype|html|table|\?xml)\b",
@@ -33,23 +32,38 @@ _JSON_AS_TABLE = (
 )
 
 
-def read_text(content: bytes, path: str, *, sources: dict[str, str] | None = None) -> str:
+def read_text(
+    content: bytes,
+    path: str,
+    *,
+    sources: dict[str, str] | None = None,
+    warnings: list[Diagnostic] | None = None,
+) -> str:
     """The text of a file, in whichever encoding it was saved."""
-    return decode(content, path, {} if sources is None else sources)
+    from claimc_compiler.data.decoding import decode  # chardet is slow to import.
+
+    sources = {} if sources is None else sources
+    return decode(content, path, sources, [] if warnings is None else warnings)
 
 
 def read_data(
-    content: bytes, path: str, *, wanted: Collection[str] = (), sources: dict[str, str]
+    content: bytes,
+    path: str,
+    *,
+    wanted: Collection[str] = (),
+    sources: dict[str, str],
+    warnings: list[Diagnostic] | None = None,
 ) -> Any:
     """A `Table` for CSV and TSV, else a JSON value.
 
-    `wanted` are keys that the spec uses, which help to find a table's header. Before a
-    `DiagnosticError` is raised, `sources` gets the text that it points into.
+    `wanted` are keys that the spec uses, which help to find a table's header. `sources` gets the
+    text that a `DiagnosticError` or one of the `warnings` points into.
     """
     suffix = PurePath(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise _unknown_format(path, suffix)
-    text = decode(content, path, sources).removesuffix("\x1a")  # DOS marks the end of a file
+    text = read_text(content, path, sources=sources, warnings=warnings)
+    text = text.removesuffix("\x1a")  # The end-of-file mark of DOS.
     try:
         return _parse(text, path, suffix, wanted)
     except DiagnosticError:
@@ -60,11 +74,11 @@ def read_data(
 def _parse(text: str, path: str, suffix: str, wanted: Collection[str]) -> Any:
     if not text or text.isspace():
         raise DiagnosticError(DataCode.EMPTY.at(Span.at(path), "this data file is empty"))
-    _refuse_impostors(text, path, *_IMPOSTORS)
+    _refuse_other_formats(text, path, *_OTHER_FORMATS)
     match suffix:
         case ".csv" | ".tsv":
-            _refuse_impostors(text, path, _JSON_AS_TABLE)
-            return read_table(text, path, wanted, usual="\t" if suffix == ".tsv" else ",")
+            _refuse_other_formats(text, path, _JSON_AS_TABLE)
+            return read_table(text, path, wanted, default="\t" if suffix == ".tsv" else ",")
         case ".json":
             return read_json(text, path)
         case ".jsonl" | ".ndjson":
@@ -80,8 +94,8 @@ def _read_yaml(text: str, path: str) -> Any:
     return yaml_tree.value(yaml_tree.compose(text, path))
 
 
-def _refuse_impostors(text: str, path: str, *impostors: tuple[str, str, str]) -> None:
-    for pattern, what, advice in impostors:
+def _refuse_other_formats(text: str, path: str, *formats: tuple[str, str, str]) -> None:
+    for pattern, what, advice in formats:
         if found := re.match(rf"\s*+({pattern})", text, re.IGNORECASE):
             span = span_of(text, path, *found.span(1))
             raise DiagnosticError(DataCode.WRONG_CONTENT.at(span, f"this file {what}", help=advice))

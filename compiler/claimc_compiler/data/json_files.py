@@ -1,7 +1,7 @@
 """JSON and JSON Lines, without what `json` lets through: repeated keys, NaN, endless nesting.
 
-The C parser does the reading. It doesn't say where those faults are, so a slower scan looks for
-the place once one is known to be there.
+`json` parses the text and locates syntax errors. It has no position for those three faults, so a
+regex finds the place once one is known to be there.
 """
 
 import json
@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from claimc_compiler.data.codes import DataCode
 from claimc_compiler.data.limits import MAX_DEPTH, check_values
-from claimc_compiler.data.places import span_of, unix_lines
+from claimc_compiler.data.positions import span_of, unix_lines
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note
 from claimc_dsl.spans import Span
 
@@ -22,8 +22,8 @@ _TOKEN = r"""(?x)
     | (?P<number>NaN|-?Infinity|-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)
 """
 
-# What stands at a syntax error, and what its author most likely needs to hear.
-_HABITS = (
+# Help for a syntax error, by the text at its position.
+_HINTS = (
     (r"//|/\*|#", "JSON has no comments; remove it, or write the file in YAML"),
     (r"['\u2018\u2019“”]", 'JSON text stands in straight double quotes: "..."'),
     (r"(?:True|False|None|TRUE|FALSE|NULL)\b", "JSON spells these `true`, `false` and `null`"),
@@ -126,7 +126,7 @@ class _Reader:
     def _syntax_error(
         self, error: json.JSONDecodeError, start: int, advice: str | None
     ) -> DiagnosticError:
-        place, label = error.pos, _plain_words(error.msg)
+        place, label = error.pos, error.msg.removesuffix(" at").removesuffix(" starting").lower()
         before, rest = error.doc[:place].rstrip(), error.doc[place:]
         if rest[:1] == "," and error.msg.startswith("Illegal trailing comma"):  # since Python 3.13
             label, advice = "nothing follows this comma", "remove it"
@@ -137,7 +137,7 @@ class _Reader:
         elif error.msg.startswith("Invalid control"):
             advice = "close the quotes; inside them, write a line break as `\\n` and a tab as `\\t`"
         else:
-            advice = next((words for habit, words in _HABITS if re.match(habit, rest)), advice)
+            advice = next((hint for pattern, hint in _HINTS if re.match(pattern, rest)), advice)
         span = self._span(start + place, start + place + 1)
         return DiagnosticError(
             DataCode.INVALID_JSON.at(span, "this isn't valid JSON", label, advice)
@@ -184,17 +184,3 @@ class _Reader:
 
     def _span(self, start: int, end: int) -> Span:
         return span_of(self.text, self.path, start, end)
-
-
-def _plain_words(message: str) -> str:
-    return {
-        "Expecting value": "expected a value",
-        "Expecting ',' delimiter": "expected a comma or a closing bracket",
-        "Expecting ':' delimiter": "expected a colon",
-        "Expecting property name enclosed in double quotes": "expected a key in double quotes",
-        "Extra data": "the value has already ended",
-        "Unterminated string starting at": "this quote is never closed",
-        "Invalid control character at": "a line break or control character inside quotes",
-        "Invalid \\escape": "unknown escape",
-        "Invalid \\uXXXX escape": "expected four hex digits after `\\u`",
-    }.get(message, message)

@@ -1,7 +1,8 @@
 """Finds a table's separator and its header, which a file doesn't declare.
 
-Each separator gives one reading of the top of the file. The keys that the spec uses are the best
-evidence for a reading, and rows as wide as the header the next best. A tie is an error.
+The top of the file is parsed once with each separator. Candidates are ranked first by how many of
+the spec's keys their header has, then by how many rows are as wide as the header. A tie is an
+error.
 """
 
 import re
@@ -12,7 +13,7 @@ from claimc_compiler.data.codes import DataCode
 from claimc_compiler.data.sheet import WHOLE_LINES, Row, Sheet, is_blank
 from claimc_dsl.diagnostics import DiagnosticError
 from claimc_dsl.spans import Span
-from claimc_runtime.support.tables import column_key
+from claimc_runtime.support.rows import column_key
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab"}
 
@@ -24,7 +25,7 @@ _DECLARATION = re.compile(r'"?sep=([^\w"\r\n ])"?[,;\t ]*(?:\r\n?|\n)', re.IGNOR
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Candidate:
     sheet: Sheet
     rows: list[Row]
     header: int
@@ -44,27 +45,27 @@ class _Reading:
         return fitting / len(body) if body else 1.0
 
 
-def find_layout(text: str, path: str, wanted: Collection[str], usual: str) -> tuple[Sheet, int]:
+def find_layout(text: str, path: str, wanted: Collection[str], default: str) -> tuple[Sheet, int]:
     """How to cut the text into cells, and which row is the header."""
     keys = {column_key(key) for key in wanted} - {""}
     start = len(text) - len(text.lstrip("\r\n")) if "sep=" in text[:100].lower() else 0
     declared = _DECLARATION.match(text, start)
     start = declared.end() if declared else 0
 
-    def read(separator: str) -> _Reading:
+    def read(separator: str) -> _Candidate:
         sheet = Sheet(text, path, separator, start)
         rows = sheet.top(_SAMPLE_ROWS)
         if all(map(is_blank, rows)):
             raise DiagnosticError(DataCode.EMPTY.at(Span.at(path), "this table has no header"))
         header = _find_header(rows, keys)
-        return _Reading(sheet, rows, header, len(_keys(rows[header]) & keys))
+        return _Candidate(sheet, rows, header, len(_keys(rows[header]) & keys))
 
-    readings = [read(separator) for separator in ([declared[1]] if declared else SEPARATORS)]
-    tables = [reading for reading in readings if len(reading.names) > 1]
+    candidates = [read(separator) for separator in ([declared[1]] if declared else SEPARATORS)]
+    tables = [each for each in candidates if len(each.names) > 1]
     lines = read(WHOLE_LINES)
     if not tables or lines.hits > max(table.hits for table in tables):
         return lines.sheet, lines.header
-    best = _best(tables, usual)
+    best = _best(tables, default)
     if _is_one_column(lines, best):
         return lines.sheet, lines.header
     return _with_spacing(best), best.header
@@ -108,13 +109,13 @@ def _stands_out(rows: list[Row], index: int) -> bool:
     )
 
 
-def _best(tables: list[_Reading], usual: str) -> _Reading:
-    def merit(table: _Reading) -> tuple[int, bool, float, int, bool]:
-        is_tsv = table.sheet.separator == usual == "\t"
+def _best(tables: list[_Candidate], default: str) -> _Candidate:
+    def rank(table: _Candidate) -> tuple[int, bool, float, int, bool]:
+        is_tsv = table.sheet.separator == default == "\t"
         return table.hits, _are_names(table.names), table.fit, -table.header, is_tsv
 
-    best, *others = sorted(tables, key=merit, reverse=True)
-    if others and merit(others[0]) == merit(best):
+    best, *others = sorted(tables, key=rank, reverse=True)
+    if others and rank(others[0]) == rank(best):
         one, other = (SEPARATORS[table.sheet.separator] for table in (best, others[0]))
         raise DiagnosticError(
             DataCode.AMBIGUOUS_LAYOUT.at(
@@ -127,7 +128,7 @@ def _best(tables: list[_Reading], usual: str) -> _Reading:
     return best
 
 
-def _is_one_column(lines: _Reading, table: _Reading) -> bool:
+def _is_one_column(lines: _Candidate, table: _Candidate) -> bool:
     """Whether what looks like a title is the only header, over cells that hold separators."""
     if lines.header >= table.header or len(table.rows[lines.header]) > 1:
         return False
@@ -149,7 +150,7 @@ def _is_one_column(lines: _Reading, table: _Reading) -> bool:
     )
 
 
-def _with_spacing(table: _Reading) -> Sheet:
+def _with_spacing(table: _Candidate) -> Sheet:
     """In `id, goal` over `1, "a, b"` the space is part of the separator, if it is everywhere."""
     sheet = table.sheet
     if sheet.separator == "\t" or not _is_prose(table.names):

@@ -9,7 +9,7 @@ from itertools import islice
 
 from claimc_compiler.data.codes import DataCode
 from claimc_compiler.data.limits import MAX_BYTES
-from claimc_compiler.data.places import span_of
+from claimc_compiler.data.positions import span_of
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
 from claimc_dsl.spans import Span
 

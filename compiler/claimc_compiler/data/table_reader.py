@@ -9,7 +9,7 @@ from claimc_compiler.data.layout import SEPARATORS, find_layout
 from claimc_compiler.data.limits import check_values
 from claimc_compiler.data.sheet import Row, Sheet, is_blank
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note
-from claimc_runtime.support.tables import column_key
+from claimc_runtime.support.rows import column_key
 
 _MAX_REPORTED = 5
 
@@ -20,10 +20,10 @@ class Table:
     rows: list[tuple[str, ...]]
 
 
-def read_table(text: str, path: str, wanted: Collection[str], usual: str) -> Table:
-    """`usual` is the separator that the file's name suggests."""
+def read_table(text: str, path: str, wanted: Collection[str], default: str) -> Table:
+    """`default` is the separator that the file's name suggests."""
     check_values(text, ",;\t|\n" if "\n" in text else ",;\t|\r", path)
-    sheet, header = find_layout(text, path, wanted, usual)
+    sheet, header = find_layout(text, path, wanted, default)
     grid = _Grid(sheet, header)
     if problems := list(islice(grid.problems(), _MAX_REPORTED)):
         raise DiagnosticError(*problems)
@@ -67,18 +67,18 @@ class _Grid:
         yield from self._duplicate_columns()
         yield from self._unnamed_columns()
         first = self.named[0]
-        echo = self.names[first].casefold()
+        first_name = self.names[first].casefold()
         for index, row in self.body.items():
             if len(row) != self.width and (
                 len(row) < self.width or not is_blank(row[self.width :])
             ):
                 yield self._ragged(index, row)
-            elif echo in row[first].casefold() and self._repeats_header(row):
+            elif first_name in row[first].casefold() and self._repeats_header(row):
                 yield DataCode.REPEATED_HEADER.at(
                     self.sheet.span(index, first),
                     f"row {index + 1} repeats the header",
                     "this would be read as data",
-                    "remove the row; it is usually left over from joining two files",
+                    "remove the row; it is defaultly left over from joining two files",
                     [Note(self.sheet.span(self.header, first), "the header is here")],
                 )
 
