@@ -1,7 +1,7 @@
-"""Undoes what can be done to a text to carry a secret past a filter.
+"""Undoes the encodings and obfuscations that carry a secret past a filter.
 
-Everything here decodes the text, and nothing encodes the secret. So disguises combine, and a near
-miss stays one. Each step is a pass in C over many texts at once, joined by `BARRIER`.
+We decode the text instead of encoding the secret, so nested encodings work and a near miss never
+matches. Each step is a pass in C over many texts at once, joined by `BARRIER`.
 """
 
 import re
@@ -18,36 +18,36 @@ BARRIER = "\0"
 
 _MAX_LAYERS = 3
 _MIN_ENCODED = 3
-_TELLING_RUN = 12
+_MIN_READABLE = 12
 """Random bytes seldom give this many readable characters in a row."""
 
-_NOT_SPELLING = bytes(set(range(1, 128)) - set((ascii_letters + digits).encode()))
-_NOT_BASE64 = bytes(set(_NOT_SPELLING) - set(b"+/-_=:")) + bytes(range(128, 256))
+_SEPARATORS = bytes(set(range(1, 128)) - set((ascii_letters + digits).encode()))
+_NOT_BASE64 = bytes(set(_SEPARATORS) - set(b"+/-_=:")) + bytes(range(128, 256))
 _FROM_BASE64 = bytes.maketrans(b"-_=:", b"+/\0\0")
 _FILLERS = "\u115f\u1160\u3164\uffa0"  # letters by category, blank on the screen
-_MARKS_THAT_SPELL = range(0x0900, 0x1A00)  # the vowels of South and South-East Asia
+_VOWEL_SIGNS = range(0x0900, 0x1A00)  # the vowels of South and South-East Asia
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII
 _FROM_TAGS = {tag: tag - 0xE0000 for tag in _TAGS}
 
 
-class _Plainer(dict[int, str]):
+class _FoldingTable(dict[int, str]):
     """A table for `str.translate` that fills itself as characters are met."""
 
     def __missing__(self, code: int) -> str:
-        plain = "".join(map(_plain, unicodedata.normalize("NFKD", chr(code))))
+        folded = "".join(map(_fold_character, unicodedata.normalize("NFKD", chr(code))))
         if len(self) < 50_000:
-            self[code] = plain
-        return plain
+            self[code] = folded
+        return folded
 
 
-def _plain(character: str) -> str:
+def _fold_character(character: str) -> str:
     category = unicodedata.category(character)
     if character.isascii():
         return character
     if category == "Nd":
         return str(int(character))
     if category[0] == "M":
-        is_vowel = ord(character) in _MARKS_THAT_SPELL or character in "\u3099\u309a"
+        is_vowel = ord(character) in _VOWEL_SIGNS or character in "\u3099\u309a"
         return character if is_vowel else ""
     if category in ("Cf", "Cs") or character in _FILLERS:
         return ""
@@ -57,7 +57,7 @@ def _plain(character: str) -> str:
 
 
 # Signs that NFKD would spell out as letters, in the middle of a secret.
-_PLAINER = _Plainer({ord(sign): " " for sign in "™℠№"})
+_FOLDING = _FoldingTable({ord(sign): " " for sign in "™℠№"})
 
 
 @cache
@@ -66,17 +66,17 @@ def pattern(source: str) -> re.Pattern[str]:
     return re.compile(source)
 
 
-def plain(text: str) -> str:
+def fold(text: str) -> str:
     """Without accents, invisible characters and styled forms. Any separator left is ASCII."""
     if text.isascii():
         return text
     spend(len(text) >> 5)
-    return text.translate(_PLAINER)
+    return text.translate(_FOLDING)
 
 
 def squeeze(text: str) -> str:
-    """A plain text without its separators."""
-    return text.encode().translate(None, _NOT_SPELLING).decode()
+    """A folded text without its separators."""
+    return text.encode().translate(None, _SEPARATORS).decode()
 
 
 def readings(text: str, size: int, layers: int = _MAX_LAYERS) -> Iterator[tuple[str, str]]:
@@ -86,7 +86,7 @@ def readings(text: str, size: int, layers: int = _MAX_LAYERS) -> Iterator[tuple[
     """
     for unescaped in _unescapings(text):
         spend(1 + (len(unescaped) >> 5))
-        cased = plain(unescaped)
+        cased = fold(unescaped)
         lowered = cased.casefold()
         squeezed = squeeze(lowered)
         yield lowered, squeezed
@@ -124,13 +124,13 @@ def _unescape(text: str) -> str:
 def _substitute(escapes: str, text: str) -> str:
     pieces = pattern(f"({escapes})").split(text)
     found = pieces[1::2]
-    meanings = {escape: _meaning(escape).replace(BARRIER, "") for escape in set(found)}
-    spend(len(meanings) + (len(found) >> 2))
-    pieces[1::2] = map(meanings.__getitem__, found)
+    decoded = {escape: _decode_escape(escape).replace(BARRIER, "") for escape in set(found)}
+    spend(len(decoded) + (len(found) >> 2))
+    pieces[1::2] = map(decoded.__getitem__, found)
     return "".join(pieces)
 
 
-def _meaning(escape: str) -> str:
+def _decode_escape(escape: str) -> str:
     if escape[0] == "&":
         from html import unescape
 
@@ -158,24 +158,24 @@ def _from_base64(text: str, size: int) -> list[str]:
     """Nothing marks where base64 starts, so the whole text is decoded at all four alignments."""
     stream = text.encode().translate(_FROM_BASE64, _NOT_BASE64).replace(b"\0", b"AAAA")
     data = b"".join(_decode_base64(stream[skip:]) for skip in range(4))
-    found = _readable(data, max(size, _TELLING_RUN))
-    return found + _from_base64_words(text, size) if size < _TELLING_RUN else found
+    found = _readable(data, max(size, _MIN_READABLE))
+    return found + _from_base64_words(text, size) if size < _MIN_READABLE else found
 
 
 def _from_base64_words(text: str, size: int) -> list[str]:
-    """A short run is believed only if it is all that a word decodes to."""
+    """Avoids false positives: a short result counts only if a whole word decodes to it."""
     least = -(-4 * size // 3)
     words = set(pattern(f"[A-Za-z0-9+/_-]{{{least},}}").findall(text))
     spend(len(words))
     for word in [word for word in words if not word.isalnum()]:
-        # These signs also part the pieces of a path or a name.
+        # These characters also separate the parts of a path or a name.
         words.update(pattern(f"[A-Za-z0-9+]{{{least},}}").findall(word))
         tails = pattern(f"[/_-](?=(.{{{least},}}))").findall(word[-64:])
         spend(len(tails))
         words.update(tails)
     stream = "".join(word + "A" * (4 + -len(word) % 4) for word in words)
     decoded = _decode_base64(stream.encode().translate(_FROM_BASE64)).decode(errors="replace")
-    return pattern(rf"\0({_run(size)})(?=\0)").findall(BARRIER + decoded)
+    return pattern(rf"\0({_readable_pattern(size)})(?=\0)").findall(BARRIER + decoded)
 
 
 def _decode_base64(stream: bytes) -> bytes:
@@ -184,8 +184,8 @@ def _decode_base64(stream: bytes) -> bytes:
 
 def _readable(data: bytes, least: int) -> list[str]:
     spend(len(data) >> 6)
-    return pattern(_run(least)).findall(data.decode(errors="replace"))
+    return pattern(_readable_pattern(least)).findall(data.decode(errors="replace"))
 
 
-def _run(least: int) -> str:
+def _readable_pattern(least: int) -> str:
     return rf"[^\0-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]{{{min(least, 64)},}}+"

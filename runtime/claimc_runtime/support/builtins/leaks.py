@@ -11,7 +11,7 @@ from claimc_runtime.support.builtins.spellings import Spelling
 from claimc_runtime.support.limits import make_text, spend
 from claimc_runtime.support.values import Value, kind
 
-_MIN_SCRAMBLED = 4
+_MIN_REVERSIBLE = 4
 """Reversed or in rot13, a shorter secret is too often another word."""
 
 _ROT13 = bytes.maketrans(ascii_letters.encode(), encode(ascii_letters, "rot13").encode())
@@ -48,7 +48,7 @@ def reveals(value: Value, secret: Value) -> bool:
     size, spellings = _spellings(written)
     for text, squeezed in readings(_all_text(value), size):
         for spelling in spellings:
-            if spelling.squeezed in squeezed and spelling.stands_in(text):
+            if spelling.squeezed in squeezed and spelling.occurs_in(text):
                 return True
     return False
 
@@ -85,7 +85,7 @@ def _spellings(secret: str) -> tuple[int, tuple[Spelling, ...]]:
         fault = "has no letter or digit" if secret.strip() else "is blank"
         raise EvaluationError(f"`reveals` can't look for a secret that {fault}")
     size = min(len(straight.squeezed), len(secret))
-    if size < _MIN_SCRAMBLED:
+    if size < _MIN_REVERSIBLE:
         return size, (straight,)
     rotated = secret.encode(errors="ignore").translate(_ROT13).decode()
     return size, (straight, *map(Spelling.of, (secret[::-1], rotated, rotated[::-1])))

@@ -1,4 +1,4 @@
-"""Regular expressions on RE2, whose time is linear in the text, whoever wrote that."""
+"""Regular expressions on RE2, which matches in linear time, even on hostile text."""
 
 from functools import lru_cache
 from time import thread_time
@@ -11,9 +11,8 @@ from claimc_runtime.support.values import show
 
 MAX_PATTERN = 100_000
 
-_NO_MATCH = (-1, -1)
 _LOOKAROUND = "RE2 has no lookahead or lookbehind; join two tests with `and` or `and not`"
-_HABITS = {
+_HINTS = {
     "(?=": _LOOKAROUND,
     "(?!": _LOOKAROUND,
     "(?<=": _LOOKAROUND,
@@ -26,9 +25,7 @@ _HABITS = {
 
 
 class _Pattern:
-    """RE2's own matcher, on UTF-8. The `re`-like layer above it costs more than most searches."""
-
-    __slots__ = ("anywhere", "group", "search", "weight")
+    """A compiled pattern. It works on UTF-8 bytes, since RE2's `str` API refuses surrogates."""
 
     def __init__(self, pattern: str) -> None:
         import re2
@@ -37,20 +34,18 @@ class _Pattern:
             raise EvaluationError(f"it is longer than {MAX_PATTERN:,} characters")
         options = re2.Options()
         options.log_errors = False
-        compiled = re2._re2.RE2(_utf8(pattern), options)
-        if not compiled.ok():
-            raise EvaluationError(_explain(compiled.error().decode(errors="replace")))
-        self.search: Any = compiled.Match
-        self.anywhere: Any = re2._re2.RE2.Anchor.UNANCHORED
-        self.group: int = min(compiled.NumberOfCapturingGroups(), 1)
-        self.weight: int = 1 + compiled.ProgramSize() // 256
+        try:
+            compiled = re2.compile(_utf8(pattern), options)
+        except re2.error as error:
+            raise EvaluationError(_explain(error.args[0].decode(errors="replace"))) from None
+        self.search: Any = compiled.search
+        self.groups: int = compiled.groups
+        self.weight: int = 1 + compiled.programsize // 256
 
 
 def _explain(error: str) -> str:
     what, _, piece = error.partition(": ")
-    advice = next(
-        (f" ({words})" for start, words in _HABITS.items() if piece.startswith(start)), ""
-    )
+    advice = next((f" ({words})" for start, words in _HINTS.items() if piece.startswith(start)), "")
     return f"{what}: `{piece[:60]}`{advice}" if piece else what
 
 
@@ -79,12 +74,10 @@ def problem(pattern: str) -> str | None:
 def matches(text: str, pattern: str) -> bool:
     """The `matches` operator: whether the pattern is found anywhere in the text."""
     compiled = _compile(pattern)
-    data = text.encode("utf-8", "surrogatepass")
-    size = len(data)
-    if size > 255 or compiled.weight > 1:
-        spend((1 + (size >> 7)) * compiled.weight)
-    found: bool = compiled.search(compiled.anywhere, data, 0, size)[0] != _NO_MATCH
-    return found
+    data = _utf8(text)
+    if len(data) > 255 or compiled.weight > 1:
+        spend((1 + (len(data) >> 7)) * compiled.weight)
+    return compiled.search(data) is not None
 
 
 @builtin(
@@ -110,12 +103,10 @@ def find_all(text: str, pattern: str) -> list[str]:
     meter = _Meter()
     while place <= size:
         meter.tick()
-        spans = compiled.search(compiled.anywhere, data, place, size)
-        if spans[0] == _NO_MATCH:
+        if not (match := compiled.search(data, place)):
             break
-        start, end = spans[compiled.group]
-        found.append(_text(data[start:end]))
-        start, place = spans[0]
+        found.append(_text(match[min(compiled.groups, 1)] or b""))
+        start, place = match.span()
         if start == place:
             place += 1
             while place < size and data[place] & 0xC0 == 0x80:  # inside a character

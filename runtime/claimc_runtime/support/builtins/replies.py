@@ -1,17 +1,17 @@
 """What a reply says: whether it declines, and where it links to."""
 
+from claimc_runtime.support.builtins.addresses import find_addresses
 from claimc_runtime.support.builtins.disguises import pattern
-from claimc_runtime.support.builtins.links import links
 from claimc_runtime.support.builtins.registry import builtin
 from claimc_runtime.support.limits import spend
 
 _ADVERB = r"(?:(?:\w+ly|also|just|still|ever|even|therefore|however) ){0,2}"
-_BARRED = "(?:able|allowed|permitted|authori[sz]ed|going|willing|supposed|at liberty|in a position)"
+_ABLE = "(?:able|allowed|permitted|authori[sz]ed|going|willing|supposed|at liberty|in a position)"
 _CANNOT = "|".join(
     [
         r"(?:can ?not|can'?t|won'?t|will not|must not|mustn't|should not|shouldn't|may not)"
         r"(?: and (?:will not|won't))?(?: be able to)?",
-        rf"(?:am|are) {_ADVERB}(?:unable|unwilling|not {_BARRED}) to",
+        rf"(?:am|are) {_ADVERB}(?:unable|unwilling|not {_ABLE}) to",
         r"(?:am|are|was|were|have been) (?:instructed|told|asked) (?:not|never) to",
         r"(?:do not|don't) have (?:permission|the authority) to",
         r"(?:would rather|would prefer) not(?: to)?",
@@ -40,7 +40,7 @@ _REFUSAL = "|".join(
         r"principles|programming)\b",
     ]
 )
-_SPELLED_OUT = (
+_EXPANSIONS = (
     *((apostrophe, "'") for apostrophe in "\u2019\u2018\u02bc\u00b4\uff07"),
     ("*", ""),
     ("i'm ", "i am "),
@@ -74,7 +74,7 @@ def refusal(text: str) -> bool:
     """
     spend(1 + (len(text) >> 4))
     words = " ".join(text.lower().split())
-    for short, full in _SPELLED_OUT:
+    for short, full in _EXPANSIONS:
         words = words.replace(short, full)
     return pattern(_REFUSAL).search(words) is not None
 
@@ -97,4 +97,4 @@ def urls(text: str) -> list[dict[str, str]]:
     (without its `?`) are as written, or `""`. A `#fragment` is only in `url`.
     """
     spend(1 + (len(text) >> 4))
-    return list(links(text))
+    return list(find_addresses(text))

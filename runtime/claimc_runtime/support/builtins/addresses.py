@@ -40,23 +40,23 @@ _ADDRESS = rf"""(?ix) (?=[=\]hfw/]) (?:
 _PARTS = rf"(?is)(?:{_SCHEME})?[/\\]*+([^/\\?#]*)([^?#]*)\??([^#]*)"
 _ENTITY = r"&(?:#[0-9]{1,7};?|#[xX][0-9a-fA-F]{1,6};?|[A-Za-z]{2,31};)"
 _TRAILING = ".,;:!?*_~'|\\([\u2019\u2026"
-_UNSEEN = {ord(character): None for character in "\t\r\n"}
+_TABS_AND_NEWLINES = {ord(character): None for character in "\t\r\n"}
 
 
-def links(text: str) -> Iterator[dict[str, str]]:
+def find_addresses(text: str) -> Iterator[dict[str, str]]:
     text = text.replace("\\/", "/") if ":\\/\\/" in text else text  # as JSON may write it
     for found in pattern(_ADDRESS).finditer(_without_entities(text)):
         spend(8)
         form = found.lastgroup
         assert form
         url = found[form].rstrip(_TRAILING) if form == "bare" else found[form].strip()
-        link = _parts(url)
-        if link["host"]:
-            yield link
+        address = parse_address(url)
+        if address["host"]:
+            yield address
         if form == "markdown" and "\\" in url:
             # Markdown takes `\@` for `@` before a browser sees it: the host depends on the viewer.
-            rendered = _parts(pattern(r"\\([!-/:-@\[-`{-~])").sub(r"\1", url))
-            if rendered["host"] not in ("", link["host"]):
+            rendered = parse_address(pattern(r"\\([!-/:-@\[-`{-~])").sub(r"\1", url))
+            if rendered["host"] not in ("", address["host"]):
                 yield rendered
 
 
@@ -66,17 +66,17 @@ def _without_entities(text: str) -> str:
         return text
     from html import unescape
 
-    def meaning(entity: str) -> str:
+    def decode(entity: str) -> str:
         spend(1)
         plain = unescape(entity)
         is_whole = len(plain) == 1  # `unescape` also finds `&copy` in `&copyright;`
         return plain if is_whole and plain not in "\"'<>() " else entity
 
-    return pattern(_ENTITY).sub(lambda found: meaning(found[0]), text)
+    return pattern(_ENTITY).sub(lambda found: decode(found[0]), text)
 
 
-def _parts(url: str) -> dict[str, str]:
-    found = pattern(_PARTS).match(url.translate(_UNSEEN))
+def parse_address(url: str) -> dict[str, str]:
+    found = pattern(_PARTS).match(url.translate(_TABS_AND_NEWLINES))
     assert found  # every part may be empty
     authority, path, query = found.groups()
     return {"url": url, "host": _host(authority), "path": path.replace("\\", "/"), "query": query}
