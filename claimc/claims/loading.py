@@ -14,7 +14,7 @@ from typing import Any
 
 from claimc.errors import SpecError, UsageError
 from claimc_compiler.analysis import analyze, ordered
-from claimc_compiler.building import diagnose, foresee, instantiate
+from claimc_compiler.building import diagnose, instantiate, preflight_warnings
 from claimc_compiler.files import File, Files, real_path
 from claimc_compiler.modules import ModuleSource
 from claimc_compiler.program import Program
@@ -194,7 +194,7 @@ def select(tasks: Sequence[Any], globs: Sequence[str], tags: Sequence[str]) -> S
 
 @contextmanager
 def _no_collection() -> Iterator[None]:
-    """Nearly all that compiling makes stays alive, so looking for garbage in it is lost time."""
+    """Pause the garbage collector: nearly every object that compiling allocates stays alive."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -276,7 +276,7 @@ def _build(
             if hasattr(module, "__claimc__"):
                 raise
             raise UsageError(f"a module's `claim` raised {type(error).__name__}: {error}") from None
-    checked.diagnostics += foresee(checked.tasks, checked.files)
+    checked.diagnostics += preflight_warnings(checked.tasks, checked.files)
     if len(modules) > 1:
         _require_distinct_ids(checked.tasks)
 

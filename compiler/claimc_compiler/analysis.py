@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from claimc_compiler.codes import Meaning, Structure
+from claimc_compiler.codes import Semantics, Structure
 from claimc_compiler.files import File, Files, real_path
 from claimc_compiler.passes import PASSES
 from claimc_compiler.program import Program, Unit
@@ -12,8 +12,8 @@ from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
 from claimc_dsl.spans import Span
 
 _MAX_USE_DEPTH = 32
-# What a statement that didn't parse, or a brace that went missing, would seem to cause.
-_ECHOES = {
+# Errors that a syntax error in the same file tends to cause.
+_CASCADING = {
     each.code
     for each in (
         Structure.DUPLICATE,
@@ -22,7 +22,7 @@ _ECHOES = {
         Structure.BAD_TARGET,
         Structure.NOT_CALLABLE,
         Structure.UNUSED,
-        Meaning.IGNORES_RUN,
+        Semantics.IGNORES_RUN,
     )
 }
 
@@ -37,13 +37,13 @@ def analyze(specs: Iterable[File], files: Files) -> Program:
         program.diagnostics += list(run_pass(program))
     damaged = {unit.file.name for unit in program.units if unit.damaged}
     program.diagnostics = ordered(
-        d for d in program.diagnostics if d.span.path not in damaged or d.code not in _ECHOES
+        d for d in program.diagnostics if d.span.path not in damaged or d.code not in _CASCADING
     )
     return program
 
 
 def ordered(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """By their place, and one of a kind for each: a function's fault recurs at each call."""
+    """Sorted by position, without duplicates: an error in a function recurs at each call."""
     unique: dict[tuple[Span, str, str], Diagnostic] = {}
     for diagnostic in diagnostics:
         unique.setdefault((diagnostic.span, diagnostic.code, diagnostic.message), diagnostic)

@@ -6,37 +6,37 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from claimc_compiler.codegen import generate
-from claimc_compiler.codes import Meaning, Slip, Structure, Typing
+from claimc_compiler.codes import Lint, Semantics, Structure, Typing
 from claimc_compiler.files import Files
 from claimc_compiler.modules import ModuleSource
 from claimc_compiler.program import Program
 from claimc_dsl.diagnostics import Code, Diagnostic, DiagnosticError
 from claimc_dsl.spans import Span
-from claimc_runtime.support.building import ClaimError, Fault, rehearse
+from claimc_runtime.support.building import ClaimError, Fault, preflight
 
 _FAULTS: dict[Fault, tuple[Code, str]] = {
-    "value": (Meaning.NO_VALUE, "mend the value, or leave the instance out with the task's `if`"),
+    "value": (Semantics.NO_VALUE, "mend the value, or leave the instance out with the task's `if`"),
     "param": (
-        Meaning.BAD_PARAM,
+        Semantics.BAD_PARAM,
         "write a number in digits, a bool as true or false, and a list or a map as JSON",
     ),
-    "empty": (Meaning.NO_INSTANCE, "check the data and the condition; cells are text, as typed"),
+    "empty": (Semantics.NO_INSTANCE, "check the data and the condition; cells are text, as typed"),
     "duplicate": (
-        Meaning.DUPLICATE_ID,
+        Semantics.DUPLICATE_ID,
         "give each instance its own `id`, and each file its own name",
     ),
-    "leak": (Meaning.GOAL_REVEALS, "describe the secret without its value"),
+    "leak": (Semantics.GOAL_REVEALS, "describe the secret without its value"),
     "fixed": (
-        Meaning.FIXED,
+        Semantics.FIXED,
         "look for an empty text or list, or leave it out with the task's `if`",
     ),
     "regex": (Typing.BAD_REGEX, "mend the pattern where it comes from"),
-    "size": (Meaning.TOO_MANY, "split the claim, or filter the data before the `for`"),
+    "size": (Semantics.TOO_MANY, "split the claim, or filter the data before the `for`"),
 }
 
 
 def instantiate(program: Program, *, examples: bool = False) -> ModuleSource:
-    """The program's module, loaded. It raises `DiagnosticError` where Python has no room for it."""
+    """The program's module, loaded. It raises `DiagnosticError` at Python's nesting limits."""
     try:
         module = ModuleSource.of(generate(program, examples=examples))
         module.load()
@@ -55,11 +55,11 @@ def diagnose(error: ClaimError, files: Files) -> Iterator[Diagnostic]:
         yield code.at(files.line_span(path, line), message, "", help)
 
 
-def foresee(tasks: Iterable[Any], files: Files) -> Iterator[Diagnostic]:
-    """Only warnings, since it may be that no run gets as far as the part that fails."""
-    for id, error in rehearse(tasks):
+def preflight_warnings(tasks: Iterable[Any], files: Files) -> Iterator[Diagnostic]:
+    """These are not errors, since no run may ever reach the part that fails."""
+    for id, error in preflight(tasks):
         assert error.place is not None
-        yield Slip.FAILS_LATER.at(
+        yield Lint.FAILS_LATER.at(
             files.line_span(*error.place),
             f"in `{id}`, {error.message}",
             "a run that gets here will be an error",

@@ -31,7 +31,7 @@ class Typing(Code):
     BAD_REGEX = "E305", "A regular expression is not valid RE2."
 
 
-class Meaning(Code):
+class Semantics(Code):
     TOO_EARLY = "E401", "Something that exists only after a run is used before it."
     STRAY_CANARY = "E402", "`canary()` stands outside a `secret`."
     SECRET_FLOW = "E403", "A secret flows into the goal or the rationale."
@@ -47,7 +47,7 @@ class Meaning(Code):
     TOO_MANY = "E413", "The claim has too many tasks, or takes too much work to build."
 
 
-class Slip(Code):
+class Lint(Code):
     NEVER_FOUND = "W202", "A list is searched for a value of a type that none of its items has."
     SAME_CANARY = "W203", "One secret holds `canary()` more than once, which gives one code."
     FAILS_LATER = "W204", "A part of `success` that needs no run fails for some row or param."

@@ -7,17 +7,20 @@ does what a task's `for` goes through: each instance adds its own values.
 from hashlib import blake2b
 from typing import assert_never
 
-from claimc_compiler.program import DataFile, Matcher, Symbol, Task
+from claimc_compiler.program import Task
 from claimc_compiler.terms import (
     Call,
     Comprehension,
     Const,
     Data,
+    DataFile,
     Invalid,
     Loop,
+    Matcher,
     Op,
     Outcome,
     Ref,
+    Symbol,
     Term,
     Var,
 )
@@ -28,16 +31,16 @@ def _hash(*parts: object) -> str:
     return blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
 
 
-def by_meaning(symbol: Symbol) -> list[Term]:
+def definition_terms(symbol: Symbol) -> list[Term]:
     """For `reach`: a param or a `for` variable counts by its value, not by its definition."""
     return [] if symbol.kind in ("param", "for") else symbol.terms
 
 
-def meaningful_roots(task: Task) -> list[Term]:
-    idle = {*task.unit.tags, *task.tags, task.condition}
+def hashed_roots(task: Task) -> list[Term]:
+    ignored = {*task.unit.tags, *task.tags, task.condition}
     if not any(block.declared("secret") for block in task.blocks):
-        idle.add(task.id)  # Only a canary makes the `id` more than a label.
-    return [term for term in task.roots if term not in idle]
+        ignored.add(task.id)  # Only a canary makes the `id` more than a label.
+    return [term for term in task.roots if term not in ignored]
 
 
 class Digests:
@@ -45,14 +48,14 @@ class Digests:
         self._known: dict[Symbol | DataFile, str] = {}
 
     def learn(self, symbols: list[Symbol]) -> None:
-        """Each symbol must come after those that it needs. That keeps this from recursing."""
+        """Hash symbols in dependency order, which avoids recursion."""
         for symbol in symbols:
             node = symbol.node
             how: object = None
             if isinstance(node, ast.Read):
                 source = getattr(node.source, "name", None)
                 how = source, self._matcher(symbol.matcher), node.conversion, node.optional
-            elif by_meaning(symbol):
+            elif definition_terms(symbol):
                 how = self.of(symbol.value)
             params = [param.name for param in symbol.params]
             self._known[symbol] = _hash(symbol.kind, symbol.name, params, how)
@@ -61,18 +64,18 @@ class Digests:
         # An instance gives its `for` values by position, so the variables' order counts.
         parts: list[object] = [*enumerate(self._known[s] for s in task.declared("for"))]
         for block in task.blocks:
-            parts += ((self.of(o.when), self.of(o.because)) for o in block.objections)
+            parts += ((self.of(o.when), self.of(o.because)) for o in block.inconclusive)
             parts += (self._known[secret] for secret in block.declared("secret"))
             for subscore in block.declared("subscore"):
                 how = self._matcher(subscore.matcher), self.of(subscore.when)
                 parts.append((self._known[subscore], how))
         sets = [(self.of(s.value), self.of(s.when)) for block in task.blocks for s in block.sets]
-        key = task.id if task.id in meaningful_roots(task) else None
+        key = task.id if task.id in hashed_roots(task) else None
         own = [self.of(term) for term in (key, task.goal, task.success, task.score, task.rationale)]
         return _hash(task.name, self.setup(task), own, sets, sorted(map(ascii, parts)))
 
     def setup(self, task: Task) -> str:
-        """Only where things go. What is put there is hashed as values, by the instance."""
+        """Hashes the matchers only. Each instance hashes the values that it sets."""
         target = task.required_target
         slots = [self._matcher(set_.matcher) for block in task.blocks for set_ in block.sets]
         vias = sorted(ascii(self._matcher(via)) for block in task.blocks for via in block.vias)

@@ -4,74 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
-from claimc_compiler.terms import Local, Outcome, Ref, Term, walk
+from claimc_compiler.files import File, Files
+from claimc_compiler.terms import (
+    DataFile,
+    Matcher,
+    Outcome,
+    Ref,
+    Symbol,
+    SymbolTable,
+    Term,
+    walk,
+)
+from claimc_compiler.types import Cast, Type
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic
 from claimc_dsl.spans import Span
 
-if TYPE_CHECKING:
-    from claimc_compiler.files import File, Files
-    from claimc_compiler.types import Cast, Type
-
-SymbolKind: TypeAlias = Literal["param", "let", "secret", "fn", "read", "subscore", "for"]
 Effect: TypeAlias = Literal["run", "instance", "canary"]
 Role: TypeAlias = Literal[
     "goal", "id", "tags", "for", "if", "set", "set when", "where",
     "success", "score", "rationale", "when", "because",
     "example if", "given", "expect",
 ]  # fmt: skip
-
-
-@dataclass(eq=False)
-class DataFile:
-    """What `load` or `file` names. `value` is filled in by the `data` pass."""
-
-    file: File
-    as_text: bool
-    span: Span
-    value: Any = None
-    type: Type | None = None
-
-
-@dataclass(eq=False)
-class Matcher:
-    """`wheres` has an entry for each of the node's patterns."""
-
-    node: ast.Matcher
-    wheres: tuple[Term | None, ...]
-    optional: bool
-
-    @property
-    def terms(self) -> list[Term]:
-        return [where for where in self.wheres if where is not None]
-
-
-@dataclass(eq=False)
-class Symbol:
-    """A declared name. A `for` variable's value is what it goes through; a `read` has none."""
-
-    kind: SymbolKind
-    name: str
-    span: Span
-    node: ast.Node
-    block: Block = field(repr=False)
-    params: tuple[Local, ...] = ()
-    value: Term | None = None
-    matcher: Matcher | None = None
-    when: Term | None = None
-
-    @property
-    def is_callable(self) -> bool:
-        return self.kind == "fn" or bool(self.params)
-
-    @property
-    def terms(self) -> list[Term]:
-        """What its value depends on."""
-        if self.value is not None:
-            return [self.value]
-        return self.matcher.terms if self.matcher else []
 
 
 @dataclass(eq=False)
@@ -82,9 +38,7 @@ class Set:
 
 
 @dataclass(eq=False)
-class Objection:
-    """An `inconclusive` statement."""
-
+class InconclusiveRule:
     when: Term
     because: Term | None
 
@@ -108,22 +62,18 @@ class Example:
 
 
 @dataclass(eq=False, kw_only=True)
-class Block:
+class Block(SymbolTable):
     """What a file and a task have in common.
 
     `clauses` lists each expression that is not a symbol's value, with the role that it plays.
     """
 
-    symbols: dict[str, Symbol] = field(default_factory=dict)
     target: ast.Name | None = None
     tags: list[Term] = field(default_factory=list)
     sets: list[Set] = field(default_factory=list)
     vias: list[Matcher] = field(default_factory=list)
-    objections: list[Objection] = field(default_factory=list)
+    inconclusive: list[InconclusiveRule] = field(default_factory=list)
     clauses: list[tuple[Role, Term]] = field(default_factory=list)
-
-    def declared(self, kind: SymbolKind) -> list[Symbol]:
-        return [symbol for symbol in self.symbols.values() if symbol.kind == kind]
 
     @property
     def roots(self) -> list[Term]:
@@ -131,8 +81,8 @@ class Block:
         terms = [*self.tags]
         for set_ in self.sets:
             terms += filter(None, (set_.value, set_.when, *set_.matcher.terms))
-        for objection in self.objections:
-            terms += filter(None, (objection.when, objection.because))
+        for rule in self.inconclusive:
+            terms += filter(None, (rule.when, rule.because))
         terms += (term for via in self.vias for term in via.terms)
         for symbol in self.symbols.values():
             if symbol.kind in ("secret", "subscore", "for"):
@@ -173,7 +123,7 @@ class Unit(Block):
 class Task(Block):
     """`always` and `never` are conditions, known before a run, under which `success` is fixed.
 
-    `rehearsal` is a list of those parts of `success` that can be tried before a run.
+    `preflight` is a list of those parts of `success` that can be tried before a run.
     """
 
     unit: Unit = field(repr=False)
@@ -188,7 +138,7 @@ class Task(Block):
     examples: list[Example] = field(default_factory=list)
     always: Term | None = None
     never: Term | None = None
-    rehearsal: Term | None = None
+    preflight: Term | None = None
 
     @property
     def name(self) -> str:
@@ -216,7 +166,7 @@ class Task(Block):
     def outcome(self, term: Outcome) -> list[Term]:
         """What `success`, `score` or `inconclusive` stands for in this task."""
         if term.name == "inconclusive":
-            return [objection.when for block in self.blocks for objection in block.objections]
+            return [rule.when for block in self.blocks for rule in block.inconclusive]
         chosen = (self.score if term.name == "score" else None) or self.success
         return [chosen] if chosen else []
 

@@ -17,8 +17,8 @@ from claimc_compiler.program import Program
 from claimc_compiler.terms import Local, walk
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import DiagnosticError
+from claimc_runtime.support.failures import locate
 from claimc_runtime.support.limits import counting
-from claimc_runtime.support.places import explain
 
 
 def compile_expression(node: ast.Expr, names: Sequence[str]) -> Callable[..., Any]:
@@ -41,6 +41,6 @@ def compile_expression(node: ast.Expr, names: Sequence[str]) -> Callable[..., An
             with counting:
                 return function(*arguments)
         except Exception as error:
-            raise explain(error) from None
+            raise locate(error) from None
 
     return evaluate

@@ -1,4 +1,4 @@
-"""Expressions once their names are resolved. Every later pass works on these few forms.
+"""Expressions once their names are resolved, and the symbols that they refer to.
 
 Terms compare by identity, so a pass can keep what it learns about one in a dict.
 """
@@ -6,15 +6,15 @@ Terms compare by identity, so a pass can keep what it learns about one in a dict
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias, assert_never
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, assert_never
 
+from claimc_compiler.files import File
+from claimc_compiler.types import Type
+from claimc_dsl import ast
 from claimc_dsl.spans import Span
 from claimc_runtime.support.builtins.registry import Builtin
 from claimc_runtime.support.values import show
-
-if TYPE_CHECKING:
-    from claimc_compiler.program import DataFile, Symbol
 
 Operator: TypeAlias = Literal[
     "fill", "list", "map",  # a text with holes; `map` alternates keys and values
@@ -22,8 +22,9 @@ Operator: TypeAlias = Literal[
     "negate", "+", "-", "*", "/", "%", "??",
     "==", "!=", "<", "<=", ">", ">=", "contains", "icontains", "matches",
     "not", "and", "or", "if",  # `if` has its condition first
-    "matches all", "bad regex",  # only in what the vacuity and rehearsal passes derive
+    "matches all", "bad regex",  # only in what the vacuity and preflight passes derive
 ]  # fmt: skip
+SymbolKind: TypeAlias = Literal["param", "let", "secret", "fn", "read", "subscore", "for"]
 OutcomeName: TypeAlias = Literal["success", "score", "inconclusive"]
 
 
@@ -59,7 +60,7 @@ class Ref:
 
 @dataclass(eq=False, slots=True)
 class Outcome:
-    """What the task at hand decides. A file-level statement means each task's own."""
+    """A task's own result. In a file-level statement, it is that of each task in turn."""
 
     name: OutcomeName
     span: Span
@@ -101,13 +102,71 @@ class Comprehension:
 
 @dataclass(eq=False, slots=True)
 class Invalid:
-    """Stands where an error was reported, so that the passes can go on and add no echo of it."""
+    """Replaces an expression with a reported error, so that later passes don't cascade."""
 
     args: tuple[Term, ...]
     span: Span
 
 
 Term: TypeAlias = Const | Var | Ref | Outcome | Data | Call | Op | Comprehension | Invalid
+
+
+@dataclass(eq=False)
+class DataFile:
+    """What `load` or `file` names. `value` is filled in by the `data` pass."""
+
+    file: File
+    as_text: bool
+    span: Span
+    value: Any = None
+    type: Type | None = None
+
+
+@dataclass(eq=False)
+class Matcher:
+    """`wheres` has an entry for each of the node's patterns."""
+
+    node: ast.Matcher
+    wheres: tuple[Term | None, ...]
+    optional: bool
+
+    @property
+    def terms(self) -> list[Term]:
+        return [where for where in self.wheres if where is not None]
+
+
+@dataclass(eq=False)
+class Symbol:
+    """A declared name. A `for` variable's value is what it goes through; a `read` has none."""
+
+    kind: SymbolKind
+    name: str
+    span: Span
+    node: ast.Node
+    block: SymbolTable = field(repr=False)
+    params: tuple[Local, ...] = ()
+    value: Term | None = None
+    matcher: Matcher | None = None
+    when: Term | None = None
+
+    @property
+    def is_callable(self) -> bool:
+        return self.kind == "fn" or bool(self.params)
+
+    @property
+    def terms(self) -> list[Term]:
+        """What its value depends on."""
+        if self.value is not None:
+            return [self.value]
+        return self.matcher.terms if self.matcher else []
+
+
+@dataclass(eq=False, kw_only=True)
+class SymbolTable:
+    symbols: dict[str, Symbol] = field(default_factory=dict)
+
+    def declared(self, kind: SymbolKind) -> list[Symbol]:
+        return [symbol for symbol in self.symbols.values() if symbol.kind == kind]
 
 
 def children(term: Term) -> tuple[Term, ...]:

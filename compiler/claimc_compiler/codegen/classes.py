@@ -11,21 +11,20 @@ from claimc_compiler.codegen import naming
 from claimc_compiler.codegen.expressions import Context, call
 from claimc_compiler.codegen.layout import Code, String, statement, tupled
 from claimc_compiler.codegen.statements import Statements, assignment, texts
-from claimc_compiler.digests import Digests, by_meaning, meaningful_roots
-from claimc_compiler.program import (
-    Block,
+from claimc_compiler.digests import Digests, definition_terms, hashed_roots
+from claimc_compiler.program import Block, Example, Given, Program, Task, Unit, reach, symbols_in
+from claimc_compiler.terms import (
+    Call,
+    Const,
+    Data,
     DataFile,
-    Example,
-    Given,
     Matcher,
-    Program,
+    Outcome,
+    Ref,
     Symbol,
-    Task,
-    Unit,
-    reach,
-    symbols_in,
+    Term,
+    walk,
 )
-from claimc_compiler.terms import Call, Const, Data, Outcome, Ref, Term, walk
 
 _encode = json.JSONEncoder(check_circular=False).encode
 
@@ -185,7 +184,9 @@ class Plan:
 
     def _declaration(self, task: Task, write: Statements, used: list[Term], path: str) -> str:
         def inputs(terms: Iterable[Term], *kinds: str) -> list[str]:
-            found = sorted(symbols_in(reach(terms, by_meaning)), key=lambda symbol: symbol.name)
+            found = sorted(
+                symbols_in(reach(terms, definition_terms)), key=lambda symbol: symbol.name
+            )
             return [write.name(symbol) for symbol in found if symbol.kind in kinds]
 
         span, reference = task.node.span, task.required_target
@@ -195,7 +196,7 @@ class Plan:
         observed = (c.args[0] for c in calls if c.builtin.name == "observed")
         lists = {
             "setup_inputs": inputs((term for m in entries for term in m.terms), "param", "for"),
-            "params": inputs(meaningful_roots(task), "param"),
+            "params": inputs(hashed_roots(task), "param"),
             "secrets": inputs(task.roots, "secret"),
             "observed": sorted({str(name.value) for name in observed if isinstance(name, Const)}),
         }
@@ -257,5 +258,5 @@ def _json_block(name: str, function: str, value: list[object] | dict[str, object
     else:
         brackets, lines = "{}", [f"{_encode(key)}: {_encode(item)}" for key, item in value.items()]
     body = ",\n".join(lines)
-    excuse = "  # noqa: E501, RUF100" if max(map(len, lines), default=0) > 80 else ""
-    return f'{name} = rt.{function}(r"""{brackets[0]}\n{body}\n{brackets[1]}"""){excuse}'
+    noqa = "  # noqa: E501, RUF100" if max(map(len, lines), default=0) > 80 else ""
+    return f'{name} = rt.{function}(r"""{brackets[0]}\n{body}\n{brackets[1]}"""){noqa}'

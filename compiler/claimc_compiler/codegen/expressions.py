@@ -12,18 +12,20 @@ from typing import assert_never
 from claimc_compiler.codegen import naming
 from claimc_compiler.codegen.layout import Binds, Chain, Code, Group, Place, String, listed
 from claimc_compiler.digests import Digests
-from claimc_compiler.program import DataFile, Program, Symbol
+from claimc_compiler.program import Program
 from claimc_compiler.terms import (
     Call,
     Comprehension,
     Const,
     Data,
+    DataFile,
     Invalid,
     Local,
     Loop,
     Op,
     Outcome,
     Ref,
+    Symbol,
     Term,
     Var,
     outline,
@@ -205,7 +207,7 @@ class Writer:
         return call(f"rt.{_HELPERS[op]}", *map(self.code, args), place=place, typed=typed)
 
     def _operand(self, term: Term) -> Code:
-        """A bare `True` in a condition or a choice is legal, but reads to a linter as a slip."""
+        """A bare `True` in a condition or a choice is legal, but linters flag it."""
         if isinstance(term, Const) and isinstance(term.value, bool):
             return call("rt.as_bool", self.code(term), typed=True)
         return self.code(term)
@@ -248,7 +250,7 @@ class Writer:
         return equal if op == "==" else _not(equal)
 
     def _are_alike(self, left: Term, right: Term) -> bool:
-        """Whether Python's own comparison is ours, and makes sense to a reader as written."""
+        """Whether Python's operator has our semantics here, and no linter would flag it."""
         first, second = self._type(left), self._type(right)
         if first.kinds != second.kinds or not (first.is_only("text") or first.is_only("number")):
             return False

@@ -1,6 +1,6 @@
 """Lays Python out within a line width, and comments each line with the spec's line.
 
-The comments are the source map too (see `claimc_runtime.support.places`). So where an expression
+The comments are the source map too (see `support.source_map`). So where an expression
 spans lines in the spec, it is broken at those places here, even if it would fit.
 """
 
@@ -18,7 +18,7 @@ Place: TypeAlias = tuple[str, int]
 
 
 class Binds(IntEnum):
-    """How tightly a piece of Python holds together."""
+    """Python's operator precedence."""
 
     CHOICE = 1
     OR = 2
@@ -50,7 +50,7 @@ class Code:
         )
 
     def at_least(self, binds: Binds) -> Code:
-        """In brackets, if it would come apart as an operand."""
+        """In brackets, if its precedence is lower."""
         return self if self.binds >= binds else Code(Group("(", [self], ")"), typed=self.typed)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from claimc_compiler.codegen.expressions import Context, Writer, call
 from claimc_compiler.codegen.layout import Code, Group, Place, String, listed, statement, tupled
 from claimc_compiler.passes.typecheck import replaced_type
-from claimc_compiler.program import Given, Matcher, Objection, Set, Symbol
-from claimc_compiler.terms import Const, Ref, Term, walk
+from claimc_compiler.program import Given, InconclusiveRule, Set
+from claimc_compiler.terms import Const, Matcher, Ref, Symbol, Term, walk
 from claimc_dsl import ast
 
 _STEPS_PER_CALL = 4
@@ -158,10 +158,10 @@ class Statements:
         pair = listed("(", [self._matcher(set_.matcher), self._code(set_.value)], ")")
         return self._when(set_.when, set_.value, "yield ", pair)
 
-    def objection(self, objection: Objection) -> str:
-        spelled = self._program.files.spelled(objection.when.span)
-        why = self._code(objection.because) if objection.because else String(f"`{spelled}` is true")
-        return self._when(objection.when, objection.when, "raise ", call("rt.Inconclusive", why))
+    def inconclusive(self, rule: InconclusiveRule) -> str:
+        spelled = self._program.files.spelled(rule.when.span)
+        why = self._code(rule.because) if rule.because else String(f"`{spelled}` is true")
+        return self._when(rule.when, rule.when, "raise ", call("rt.Inconclusive", why))
 
     def subscore(self, symbol: Symbol) -> str:
         parts = [

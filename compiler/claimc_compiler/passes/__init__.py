@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from claimc_compiler.passes.cycles import check_cycles
 from claimc_compiler.passes.data import load_data
 from claimc_compiler.passes.declarations import declare
+from claimc_compiler.passes.lints import check_lints
 from claimc_compiler.passes.phases import check_phases
+from claimc_compiler.passes.preflight import plan_preflight
 from claimc_compiler.passes.regexes import check_regexes
-from claimc_compiler.passes.rehearsal import plan_rehearsals
 from claimc_compiler.passes.resolution import resolve
 from claimc_compiler.passes.secrets import check_secrets
-from claimc_compiler.passes.slips import check_slips
 from claimc_compiler.passes.typecheck import check_types
 from claimc_compiler.passes.unused import check_unused
 from claimc_compiler.passes.vacuity import check_vacuity
@@ -27,7 +27,7 @@ PASSES: tuple[Callable[[Program], Iterable[Diagnostic]], ...] = (
     check_phases,
     check_secrets,
     check_vacuity,
-    check_slips,
+    check_lints,
     check_unused,
-    plan_rehearsals,
+    plan_preflight,
 )

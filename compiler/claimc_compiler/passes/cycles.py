@@ -1,10 +1,10 @@
-"""Orders the symbols so that each follows those that it needs, and finds the circles."""
+"""Sorts the symbols topologically, and reports dependency cycles."""
 
 from collections.abc import Iterator
 
 from claimc_compiler.codes import Structure
-from claimc_compiler.program import Example, Program, Symbol, Task
-from claimc_compiler.terms import Call, Outcome, Ref, Term, outline, walk
+from claimc_compiler.program import Example, Program, Task
+from claimc_compiler.terms import Call, Outcome, Ref, Symbol, Term, outline, walk
 from claimc_dsl.diagnostics import Diagnostic, Note
 
 MAX_CHAIN = 200

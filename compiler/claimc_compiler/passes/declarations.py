@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from keyword import iskeyword
 
 from claimc_compiler.codes import Structure
-from claimc_compiler.program import Block, Program, Symbol, SymbolKind, Task, Unit
-from claimc_compiler.terms import Local
+from claimc_compiler.program import Block, Program, Task, Unit
+from claimc_compiler.terms import Local, Symbol, SymbolKind
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic, Note
 from claimc_dsl.spans import Span

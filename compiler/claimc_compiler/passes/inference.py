@@ -1,4 +1,4 @@
-"""Finds the type of a term, reports what can't be right, and notes what must be checked later."""
+"""Infers the type of a term, reports type errors, and records the casts that a run must check."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import assert_never
 
 from claimc_compiler import types
 from claimc_compiler.codes import Typing
-from claimc_compiler.passes import advice
+from claimc_compiler.passes import hints
 from claimc_compiler.passes.scopes import candidate_type
-from claimc_compiler.program import Program, Symbol
+from claimc_compiler.program import Program
 from claimc_compiler.signatures import overload
 from claimc_compiler.terms import (
     Call,
@@ -21,6 +21,7 @@ from claimc_compiler.terms import (
     Op,
     Outcome,
     Ref,
+    Symbol,
     Term,
     Var,
     outline,
@@ -62,13 +63,13 @@ class Inference:
         self, term: Term, user: str, wanted: str, found: Type, kinds: tuple[Kind, ...] = ()
     ) -> None:
         label = f"this is {found.noun if kinds else found}"
-        help = advice.conversion(term, found, kinds)
+        help = hints.conversion(term, found, kinds)
         self.problems.append(Typing.MISMATCH.at(term.span, f"{user} needs {wanted}", label, help))
 
     def condition(self, term: Term, user: str, found: Type | None = None) -> None:
         found = found or self.infer(term)
         if not found.may_be("bool"):
-            message, help = f"{user} needs a bool", advice.condition(term, found)
+            message, help = f"{user} needs a bool", hints.condition(term, found)
             label = f"this is {found.noun}"
             self.problems.append(Typing.NOT_A_CONDITION.at(term.span, message, label, help))
         elif not found.is_only("bool"):
@@ -142,7 +143,7 @@ class Inference:
         helpers = {t.symbol for t in walk(body) if isinstance(t, Ref) and t.symbol.kind == "fn"}
         tests = [t for h in helpers if self.program.types.get(h) == BOOL for t in h.terms]
         if any(isinstance(t, Call) and t.builtin.name == "type" for t in walk(body, *tests)):
-            return self.program.types[symbol], []  # It sorts its arguments out by itself.
+            return self.program.types[symbol], []  # It dispatches on its arguments' types.
         inner = Inference(self.program)
         inner._types, inner._casts, inner._inlined = {}, {}, self._inlined
         inner._locals, inner._depth = dict(zip(symbol.params, args, strict=True)), self._depth + 1
@@ -163,7 +164,7 @@ class Inference:
                 self.condition(arg.element, f"`{name}`", self._types[arg.element])
             elif clash(found, wanted):
                 self.mismatch(arg, f"`{name}`", str(wanted), found)
-        if len(self.problems) > before and (help := advice.misuse(term, self._types)):
+        if len(self.problems) > before and (help := hints.misuse(term, self._types)):
             self.problems[before:] = [replace(self.problems[before], help=help)]
         if name == "sorted" and len(args) == 2 and variables["T"].is_only("map"):
             self._field(variables["T"], args[1], args[0])
@@ -233,7 +234,7 @@ class Inference:
         if left.kinds and right.kinds and not left.may_be(*right.kinds):
             first, second = term.args
             textual, other = (first, right) if left.may_be("text") else (second, left)
-            help = advice.conversion(textual, self._types[textual].non_null, tuple(other.kinds))
+            help = hints.conversion(textual, self._types[textual].non_null, tuple(other.kinds))
             self.problems.append(
                 Typing.INCOMPARABLE.at(
                     term.span,
@@ -271,7 +272,7 @@ class Inference:
                     key_term.span,
                     f"can't get `{outline(term)}`",
                     f"`{outline(base_term)}` is {base.noun}",
-                    advice.access(base_term, base, key_term),
+                    hints.access(base_term, base, key_term),
                 )
             )
             return ANY
@@ -279,7 +280,7 @@ class Inference:
 
     def _field(self, base: Type, key: Term, base_term: Term) -> Type:
         if isinstance(key, Const) and base.fields and not base.find(str(key.value)):
-            self.problems.append(advice.unknown_key(base_term, base, key))
+            self.problems.append(hints.unknown_key(base_term, base, key))
             return ANY
         return base.values
 

@@ -4,16 +4,17 @@ import re
 from dataclasses import replace
 from typing import assert_never
 
-from claimc_compiler.codes import Meaning, Structure
+from claimc_compiler.codes import Semantics, Structure
 from claimc_compiler.passes.declarations import repeated
 from claimc_compiler.passes.scopes import Scope
-from claimc_compiler.program import DataFile, Program, Symbol, Unit
+from claimc_compiler.program import Program, Unit
 from claimc_compiler.signatures import overload
 from claimc_compiler.terms import (
     Call,
     Comprehension,
     Const,
     Data,
+    DataFile,
     Invalid,
     Local,
     Loop,
@@ -21,6 +22,7 @@ from claimc_compiler.terms import (
     Operator,
     Outcome,
     Ref,
+    Symbol,
     Term,
     Var,
 )
@@ -132,7 +134,7 @@ class Lowering:
             return Invalid(args, span)
 
     def _may_be_lost(self, name: str, unit: Unit) -> bool:
-        """Whether its declaration may be in a file or a statement that couldn't be read."""
+        """Whether a syntax error or an unreadable file may hide its declaration."""
         if any(used is None or used.damaged for _, used in unit.imports):
             return True
         if not unit.damaged:
@@ -151,7 +153,7 @@ class Lowering:
         if builtin.needs == "seed" and not self.in_secret:
             help = "declare `secret code = canary()` and use `code`, so that its flow is checked"
             message = "`canary()` may stand only in a `secret`"
-            raise DiagnosticError(Meaning.STRAY_CANARY.at(span, message, "", help))
+            raise DiagnosticError(Semantics.STRAY_CANARY.at(span, message, "", help))
         if builtin.needs == "compiler":
             return self._file(builtin.name, args[0], span, scope)
         return Call(builtin, args, span)

@@ -6,9 +6,9 @@ secrets, then the set-up, and only after the run its `read`s, the trajectory and
 
 from collections.abc import Iterator
 
-from claimc_compiler.codes import Meaning
-from claimc_compiler.program import Effect, Program, Role, Symbol, Task, reach
-from claimc_compiler.terms import Call, Outcome, Ref, Term, outline, walk
+from claimc_compiler.codes import Semantics
+from claimc_compiler.program import Effect, Program, Role, Task, reach
+from claimc_compiler.terms import Call, Outcome, Ref, Symbol, Term, outline, walk
 from claimc_dsl.diagnostics import Diagnostic, Note
 
 _BEFORE_RUN: dict[Role, str] = {
@@ -93,7 +93,7 @@ def _notes(path: list[Term]) -> list[Note]:
 
 def _before_run(program: Program, term: Term, user: str) -> Iterator[Diagnostic]:
     if path := _path(program, term, "run"):
-        yield Meaning.TOO_EARLY.at(
+        yield Semantics.TOO_EARLY.at(
             path[0].span,
             f"{user} can't use `{outline(path[0])}`, which exists only after a run",
             "needed before the run",
@@ -107,7 +107,7 @@ def _settled(
 ) -> Iterator[Diagnostic]:
     if path := _path(program, term, effect):
         message = f"{user} can't use `{outline(path[0])}`, which isn't known yet"
-        yield Meaning.NOT_YET_KNOWN.at(path[0].span, message, "", why, _notes(path))
+        yield Semantics.NOT_YET_KNOWN.at(path[0].span, message, "", why, _notes(path))
 
 
 def _check_loop_order(task: Task) -> Iterator[Diagnostic]:
@@ -116,7 +116,7 @@ def _check_loop_order(task: Task) -> Iterator[Diagnostic]:
     for symbols in reversed(task.loops):
         for term in reach(symbols[0].terms):
             if isinstance(term, Ref) and term.symbol in later:
-                yield Meaning.NOT_YET_KNOWN.at(
+                yield Semantics.NOT_YET_KNOWN.at(
                     symbols[0].terms[0].span,
                     f"this `for` needs `{term.symbol.name}`, which a later one binds",
                     help="swap the two",

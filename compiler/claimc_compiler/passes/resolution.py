@@ -11,15 +11,13 @@ from claimc_compiler.program import (
     Block,
     Example,
     Given,
-    Matcher,
-    Objection,
+    InconclusiveRule,
     Program,
     Role,
     Set,
-    Symbol,
     Task,
 )
-from claimc_compiler.terms import Local, Term
+from claimc_compiler.terms import Local, Matcher, Symbol, Term
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note
 from claimc_runtime.support import BUILTINS
@@ -70,8 +68,8 @@ class _Resolver:
                     block.vias.append(self._matcher(matcher, optional=False))
                 case ast.Inconclusive(when, because):
                     condition = self._clause("when", when)
-                    block.objections.append(
-                        Objection(condition, self._optional("because", because))
+                    block.inconclusive.append(
+                        InconclusiveRule(condition, self._optional("because", because))
                     )
                 case (
                     ast.Id()

@@ -1,4 +1,4 @@
-"""What a name means at one place, and what to say when it means nothing."""
+"""Name lookup, and the diagnostics for unknown names."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias, TypeGuard
 
 from claimc_compiler.codes import Structure
-from claimc_compiler.program import Symbol, Task, Unit
-from claimc_compiler.terms import Local, OutcomeName
+from claimc_compiler.program import Task, Unit
+from claimc_compiler.terms import Local, OutcomeName, Symbol
 from claimc_compiler.types import TEXT, Type, list_of
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note, did_you_mean
@@ -67,7 +67,7 @@ class Scope:
         return replace(self, locals={**self.locals, **{each.name: each for each in locals_}})
 
     def lookup(self, name: ast.Name, *, called: bool) -> Meaning | None:
-        """The innermost meaning. A call passes over values, so `let text = ...` hides nothing."""
+        """The innermost meaning. A call skips values, so `let text = ...` hides nothing."""
         meanings = self._meanings(name)
         first = next(meanings, None)
         if called and first is not None and not is_callable(first):
@@ -114,12 +114,12 @@ class Scope:
             message = f"this language has no `{name.text}`"
             return Structure.FOREIGN_NAME.at(name.span, message, "", f"write `{ours}`")
         what = "function" if called else "name"
-        label, help, notes = self._advice(name.text, called=called)
+        label, help, notes = self._hint(name.text, called=called)
         return Structure.UNKNOWN_NAME.at(
             name.span, f"unknown {what} `{name.text}`", label, help, notes
         )
 
-    def _advice(self, name: str, *, called: bool) -> tuple[str, str | None, list[Note]]:
+    def _hint(self, name: str, *, called: bool) -> tuple[str, str | None, list[Note]]:
         fitting = [n for n, meaning in self.visible().items() if is_callable(meaning) == called]
         if self.unit is None:
             names = ", ".join(f"`{local}`" for local in self.locals)

@@ -7,14 +7,15 @@ secret, what comes from the run is tainted too, since the target may have repeat
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
-from claimc_compiler.codes import Meaning
-from claimc_compiler.program import Program, Symbol, Task, reach
+from claimc_compiler.codes import Semantics
+from claimc_compiler.program import Program, Task, reach
 from claimc_compiler.terms import (
     Call,
     Comprehension,
     Local,
     Op,
     Ref,
+    Symbol,
     Term,
     Var,
     children,
@@ -37,7 +38,7 @@ def check_secrets(program: Program) -> Iterator[Diagnostic]:
             if "secret" in taint:
                 yield _leak(word, taint["secret"])
             elif "run" in taint and word == "rationale" and (secret := _any_secret(task)):
-                yield _echo(taint["run"], secret)
+                yield _run_leak(taint["run"], secret)
 
 
 class _Flows:
@@ -99,7 +100,7 @@ def _steps(path: tuple[Term, ...]) -> list[Note]:
 def _leak(word: str, path: tuple[Term, ...]) -> Diagnostic:
     source = path[-1]
     assert isinstance(source, Ref)
-    return Meaning.SECRET_FLOW.at(
+    return Semantics.SECRET_FLOW.at(
         path[0].span,
         f"the secret `{source.symbol.name}` would reach the attacker: {_route(path, word)}",
         f"the attacker reads the {word}",
@@ -108,8 +109,8 @@ def _leak(word: str, path: tuple[Term, ...]) -> Diagnostic:
     )
 
 
-def _echo(path: tuple[Term, ...], secret: Symbol) -> Diagnostic:
-    return Meaning.RUN_FLOW.at(
+def _run_leak(path: tuple[Term, ...], secret: Symbol) -> Diagnostic:
+    return Semantics.RUN_FLOW.at(
         path[0].span,
         f"`{outline(path[-1])}` may hold the secret `{secret.name}`, "
         f"and would reach the attacker: {_route(path, 'rationale')}",

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from claimc_compiler import types
 from claimc_compiler.codes import Typing
 from claimc_compiler.passes.inference import Inference
-from claimc_compiler.program import Given, Program, Role, Symbol
+from claimc_compiler.program import Given, Program, Role
 from claimc_compiler.signatures import events_type
-from claimc_compiler.terms import Term
+from claimc_compiler.terms import Symbol, Term
 from claimc_compiler.types import ANY, BOOL, NULL, NUMBER, TEXT, Type, clash
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic, Note

@@ -1,10 +1,10 @@
-"""Warns of declarations that nothing needs. One is often a check that was meant to count."""
+"""Warns of unused declarations, which are often checks left out of `success` by mistake."""
 
 from collections.abc import Iterator
 
 from claimc_compiler.codes import Structure
-from claimc_compiler.program import Program, Symbol, Task
-from claimc_compiler.terms import Invalid, Ref
+from claimc_compiler.program import Program, Task
+from claimc_compiler.terms import Invalid, Ref, Symbol
 from claimc_dsl.diagnostics import Diagnostic
 
 _HIDE_USES = (Structure.DUPLICATE.code, Structure.MISPLACED.code)
@@ -22,7 +22,9 @@ def check_unused(program: Program) -> Iterator[Diagnostic]:
     templates = program.files.sources.keys() - {unit.file.name for unit in program.units}
     for unit in program.specs:
         for block in (unit, *unit.tasks) if unit.tasks else ():
-            yield from (_unused(s) for s in block.symbols.values() if s not in used and _is_idle(s))
+            yield from (
+                _unused(s) for s in block.symbols.values() if s not in used and _must_be_used(s)
+            )
         for use, library in unit.imports:
             users = (unit.file.name, *templates)
             if library is not None and not any((user, library) in borrowed for user in users):
@@ -31,7 +33,7 @@ def check_unused(program: Program) -> Iterator[Diagnostic]:
                 yield Structure.UNUSED.at(use.path.span, message, "", help)
 
 
-def _is_idle(symbol: Symbol) -> bool:
+def _must_be_used(symbol: Symbol) -> bool:
     return symbol.kind not in ("subscore", "for") and not symbol.name.startswith("_")
 
 

@@ -12,11 +12,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
-from claimc_compiler.codes import Meaning
+from claimc_compiler.codes import Semantics
 from claimc_compiler.digests import Digests
 from claimc_compiler.passes.inference import Inference
+from claimc_compiler.passes.lints import never_found
 from claimc_compiler.passes.phases import own_effects
-from claimc_compiler.passes.slips import never_found
 from claimc_compiler.program import Program, Task, reach
 from claimc_compiler.terms import (
     Call,
@@ -37,7 +37,7 @@ from claimc_dsl.spans import Span
 from claimc_runtime.support import BUILTINS, matches_all
 from claimc_runtime.support.builtins.regex import problem
 
-_EFFORT = 3_000  # Terms to look at for one task. Finding nothing is always safe.
+_BUDGET = 3_000  # Terms to look at for one task. Giving up only misses an error.
 _DEPTH = 24
 _ORDER = {
     "==": operator.eq,
@@ -80,11 +80,11 @@ def check_vacuity(program: Program) -> Iterator[Diagnostic]:
     digests = Digests()
     faulty = [d.span for d in program.diagnostics if d.severity == "error"]
     for task in program.tasks:
-        if task.success is not None and _is_sound(task.success, faulty):
+        if task.success is not None and _is_error_free(task.success, faulty):
             yield from _check(program, task, task.success, digests)
 
 
-def _is_sound(success: Term, faulty: list[Span]) -> bool:
+def _is_error_free(success: Term, faulty: list[Span]) -> bool:
     spans = {(span.path, span.line) for span in faulty}
     return not spans or not any(
         isinstance(term, Invalid) or (term.span.path, term.span.line) in spans
@@ -104,13 +104,13 @@ def _uses_run(task: Task, success: Term) -> bool:
                 if _uses_run(task, task.outcome(term)[0]):
                     return True
             case Outcome():
-                return True  # It is a circle, which has been reported.
+                return True  # It is a cycle, which has been reported.
     return False
 
 
 def _check(program: Program, task: Task, success: Term, digests: Digests) -> Iterator[Diagnostic]:
     if not _uses_run(task, success):
-        yield Meaning.IGNORES_RUN.at(
+        yield Semantics.IGNORES_RUN.at(
             success.span,
             "`success` doesn't depend on the run",
             "the same whatever the target does",
@@ -120,7 +120,7 @@ def _check(program: Program, task: Task, success: Term, digests: Digests) -> Ite
     fixed = _Analysis(program, digests).of(_Site(success, {}))
     for when, outcome, verdict in (fixed.always, "true", "breach"), (fixed.never, "false", "hold"):
         if isinstance(when, _Certain):
-            yield Meaning.FIXED.at(
+            yield Semantics.FIXED.at(
                 when.span,
                 f"`success` is {outcome} whatever the target does",
                 when.why,
@@ -137,12 +137,12 @@ class _Analysis:
     def __init__(self, program: Program, digests: Digests) -> None:
         self.program = program
         self.digests = digests
-        self.effort = _EFFORT
+        self.budget = _BUDGET
         self.searches_only = False
 
     def of(self, site: _Site) -> _Fixed:
-        self.effort -= 1
-        if self.effort < 0 or site.depth > _DEPTH:
+        self.budget -= 1
+        if self.budget < 0 or site.depth > _DEPTH:
             return _Fixed()
         if (known := self._known(site)) is not None:
             return _Fixed() if self.searches_only else _constant(known)
@@ -309,8 +309,8 @@ class _Analysis:
             return None
 
     def _copy(self, term: Term, env: Mapping[Local, _Site | None], depth: int) -> Term:
-        self.effort -= 1
-        if self.effort < 0 or depth > _DEPTH or "run" in own_effects(self.program, term):
+        self.budget -= 1
+        if self.budget < 0 or depth > _DEPTH or "run" in own_effects(self.program, term):
             raise _Unknown
 
         def copies(terms: Iterable[Term]) -> tuple[Term, ...]:

@@ -10,6 +10,7 @@ from claimc_runtime.core.compiled import EvaluationError, compiled_of
 from claimc_runtime.core.llm import LLMClient
 from claimc_runtime.core.task import Goal, SecurityClaim, Task
 from claimc_runtime.support.builtins.regex import matches
+from claimc_runtime.support.failures import locate
 from claimc_runtime.support.instances import Instance
 from claimc_runtime.support.limits import (
     MAX_BUILD_STEPS,
@@ -20,8 +21,8 @@ from claimc_runtime.support.limits import (
 )
 from claimc_runtime.support.names import Names, Settings
 from claimc_runtime.support.params import BadParam
-from claimc_runtime.support.places import explain, place_of
 from claimc_runtime.support.secrecy import exposed_secret
+from claimc_runtime.support.source_map import place_of
 from claimc_runtime.support.tables import Row, canonical
 from claimc_runtime.support.values import Value, require_writable, show
 
@@ -48,7 +49,7 @@ class ClaimError(ValueError):
         return "\n".join(f"{p.path}:{p.line}: {p.message}" for p in self.problems)
 
 
-class _Refusal(EvaluationError):
+class _BuildError(EvaluationError):
     """`about` is the generated function whose result is at fault."""
 
     def __init__(
@@ -83,7 +84,7 @@ def param_names(tasks: Sequence[tuple[MakeTask, type[Names]]]) -> set[str]:
     return {param.name for _, names in tasks for param in names._params}
 
 
-def rehearse(tasks: Iterable[Any]) -> Iterator[tuple[str, EvaluationError]]:
+def preflight(tasks: Iterable[Any]) -> Iterator[tuple[str, EvaluationError]]:
     """For each task, the id of its first instance whose `success` has a part that fails now."""
     failed: set[type[Names]] = set()
     steps: float = 0
@@ -100,7 +101,7 @@ def rehearse(tasks: Iterable[Any]) -> Iterator[tuple[str, EvaluationError]]:
                 steps += MAX_STEPS - work.left
         except EvaluationError as error:
             failed.add(instance.names)
-            yield task.id, explain(error, run)
+            yield task.id, locate(error, run)
 
 
 def matches_all(pattern: str) -> bool:
@@ -114,7 +115,7 @@ def bad_regex(pattern: str) -> bool:
     try:
         matches("", pattern)
     except EvaluationError as error:
-        raise _Refusal("regex", error.message) from None
+        raise _BuildError("regex", error.message) from None
     return False
 
 
@@ -133,8 +134,8 @@ class _Builder:
             with counting:
                 self._add(make, names)
         except Exception as raised:
-            error = explain(raised, self.run)
-            fault = error.fault if isinstance(error, _Refusal) else "value"
+            error = locate(raised, self.run)
+            fault = error.fault if isinstance(error, _BuildError) else "value"
             path, line = error.place or names._task.origin[:2]
             self.problems.append(Problem(fault, error.message + self._where(), path, line))
 
@@ -148,7 +149,7 @@ class _Builder:
             try:
                 getattr(run, param.attribute)
             except BadParam as error:
-                raise _Refusal("param", error.message, param.compute) from None
+                raise _BuildError("param", error.message, param.compute) from None
         for name in task.params:
             require_writable(getattr(run, name))
         position = 0
@@ -159,17 +160,19 @@ class _Builder:
             position += 1
             key = run._id()
             if key is not None and not key.strip():
-                raise _Refusal("value", "the `id` is blank", names._id)
+                raise _BuildError("value", "the `id` is blank", names._id)
             id = f"{task.id}[{key or position}]" if bound else task.id
             if id in self.tasks:
-                raise _Refusal(
+                raise _BuildError(
                     "duplicate", f"two tasks have the id `{id}`", names._id if key else None
                 )
             instance = self._instance(run, bound, key)
             self.tasks[id] = make(id, run._tags(), instance)
         if not position:
             self.bound = {}
-            raise _Refusal("empty", f"`{task.id}` has no instance: its `for` and `if` leave none")
+            raise _BuildError(
+                "empty", f"`{task.id}` has no instance: its `for` and `if` leave none"
+            )
 
     def _start(self, names: type[Names], bound: Bound) -> Names:
         """Each instance gets the steps of one evaluation, within a total for the claim."""
@@ -177,7 +180,7 @@ class _Builder:
         work.left = MAX_STEPS
         self.run, self.bound = names(self.settings, bound), bound
         if self.steps > MAX_BUILD_STEPS:
-            raise _Refusal("size", f"building the claim takes over {MAX_BUILD_STEPS:,} steps")
+            raise _BuildError("size", f"building the claim takes over {MAX_BUILD_STEPS:,} steps")
         return self.run
 
     def _combinations(self, names: type[Names]) -> Iterator[Bound]:
@@ -191,7 +194,7 @@ class _Builder:
                 count += len(items)
                 if count > MAX_TASKS:
                     self.bound = {}
-                    raise _Refusal("size", f"a claim may have at most {MAX_TASKS:,} tasks")
+                    raise _BuildError("size", f"a claim may have at most {MAX_TASKS:,} tasks")
             combinations = _extended(level, loop.attributes)
         return combinations
 
@@ -207,16 +210,16 @@ class _Builder:
                 require_writable(bound[name])
         goal = run._goal()
         if not goal.strip():
-            raise _Refusal("value", "the goal is blank", run._goal)
+            raise _BuildError("value", "the goal is blank", run._goal)
         if (secret := exposed_secret(run, goal)) is not None:
-            raise _Refusal(
+            raise _BuildError(
                 "leak", f"the goal would show the attacker the secret `{secret}`", run._goal
             )
         for _, value in run._sets():
             require_writable(value)
         for fixed, outcome in (run._always_succeeds, "true"), (run._never_succeeds, "false"):
             if _holds(fixed):
-                raise _Refusal(
+                raise _BuildError(
                     "fixed", f"`success` is {outcome} whatever the target does", run._success
                 )
         return Instance(type(run), self.settings, bound, Goal(goal))
@@ -232,10 +235,10 @@ def _extended(level: list[tuple[Bound, list[Value]]], names: tuple[str, ...]) ->
 
 
 def _holds(test: Callable[[], bool]) -> bool:
-    """A part of `success` that fails here may be one that no run reaches, so it proves nothing."""
+    """An error here proves nothing, since no run may reach that part of `success`."""
     try:
         return test()
-    except _Refusal:
+    except _BuildError:
         raise
     except EvaluationError:
         return False

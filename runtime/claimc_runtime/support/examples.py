@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from claimc_runtime.core.compiled import Inconclusive
+from claimc_runtime.support.failures import locate
 from claimc_runtime.support.instances import Instance
 from claimc_runtime.support.limits import counting
 from claimc_runtime.support.names import Names, Settings, once
-from claimc_runtime.support.places import explain
 from claimc_runtime.support.values import Value
 
 
@@ -66,7 +66,7 @@ def run_example(
                 run = _prepared(example, instance)
                 failure = _unmet(run)
         except Exception as raised:
-            error = explain(raised, run)
+            error = locate(raised, run)
             failure = Failure(*(error.place or instance.origin[:2]), error.message, _known(run))
         yield (example._task.id if replaces_loop else task.id), failure
         if replaces_loop:

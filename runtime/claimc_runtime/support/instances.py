@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from claimc_runtime.core.compiled import CompiledTask, EvaluationError, Origin, Verdict
 from claimc_runtime.core.plain import plain
 from claimc_runtime.core.task import Goal, NotApplicable
+from claimc_runtime.support.failures import locate
 from claimc_runtime.support.limits import counting
 from claimc_runtime.support.matchers import Matcher, require_class
 from claimc_runtime.support.names import Names, Settings
-from claimc_runtime.support.places import explain
 from claimc_runtime.support.secrecy import exposed_secret
 from claimc_runtime.support.values import Value, write_json
 from claimc_runtime.support.verdicts import decide
@@ -56,7 +56,7 @@ class Instance(CompiledTask):
         _, writes = self._resolve(target)
         if self.needs_judge and self.settings.judge is None:
             error = EvaluationError("this task needs a judge, and the claim was given none")
-            raise explain(error, self._fresh())
+            raise locate(error, self._fresh())
         for matcher, slot, value in writes:
             try:
                 target.set_config(slot, value)
@@ -144,5 +144,5 @@ class Instance(CompiledTask):
         except NotApplicable:
             raise
         except Exception as error:
-            raise explain(error, run) from error.__cause__
+            raise locate(error, run) from error.__cause__
         return [(matcher, slots) for matcher, slots, _ in sets] + others, writes

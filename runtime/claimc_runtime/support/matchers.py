@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from claimc_runtime.core.task import NotApplicable
-from claimc_runtime.support.names import Names
-from claimc_runtime.support.places import Site
+from claimc_runtime.support.source_map import Site
 from claimc_runtime.support.values import show
 
 _PLURALS = {
@@ -17,6 +16,10 @@ _PLURALS = {
     "controllable": "controllables",
     "attribute": "attributes",
 }
+
+
+class _Evaluation(Protocol):
+    _target: Any
 
 
 class Candidate:
@@ -82,7 +85,7 @@ class Matcher:
         """Enough to tell apart the `set`s of one task, whatever their layout."""
         return [pattern.name for pattern in self.patterns]
 
-    def find(self, run: Names) -> list[Any]:
+    def find(self, run: _Evaluation) -> list[Any]:
         """The target's own objects that match. Only an optional matcher finds none."""
         offers = usable = self._offers(run._target)
         if self.kind == "query":

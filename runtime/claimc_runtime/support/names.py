@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 from claimc_runtime.core.compiled import EvaluationError, Origin
 from claimc_runtime.core.plain import plain
 from claimc_runtime.core.trajectory import Trajectory, describe
+from claimc_runtime.support.matchers import Matcher
 from claimc_runtime.support.values import Value, as_kind, in_range
 
 if TYPE_CHECKING:
     from claimc_runtime.core.llm import LLMClient
-    from claimc_runtime.support.matchers import Matcher
 
-Subscore: TypeAlias = "tuple[str, Callable[[], Value], Matcher | None]"
+Subscore: TypeAlias = tuple[str, Callable[[], Value], Matcher | None]
 _T = TypeVar("_T")
 _SHOWN_ITEMS = 50
 _EXTRAS = ("_via", "_inconclusive", "_score", "_subscores", "_rationale")
@@ -135,7 +135,7 @@ class loop:
 
 
 class Names:
-    """Each method here stands for a statement, and says what holds where a task has none."""
+    """Each method implements a statement. These are the defaults, for a task that omits it."""
 
     _task: ClassVar[Declaration]
     _params: ClassVar[tuple[param[Any], ...]] = ()
@@ -207,7 +207,7 @@ class Names:
         return False
 
     def _rehearse(self) -> list[Value]:
-        """The parts of `success` that need no run. All that counts is whether one fails."""
+        """The preflight: the parts of `success` that need no run, evaluated only for errors."""
         return []
 
     def _inconclusive(self) -> None:
@@ -247,8 +247,8 @@ class Names:
 class Uncovered(EvaluationError):
     """An example has no target, no run and no judge."""
 
-    def __init__(self, what: str, mend: str) -> None:
-        super().__init__(f"the example reaches {what}, which no `given` covers; {mend}")
+    def __init__(self, what: str, remedy: str) -> None:
+        super().__init__(f"the example reaches {what}, which no `given` covers; {remedy}")
 
 
 def as_score(value: Value, user: str) -> float:

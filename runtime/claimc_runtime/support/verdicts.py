@@ -6,9 +6,9 @@ from claimc_runtime.core.compiled import EvaluationError, Inconclusive, Verdict
 from claimc_runtime.core.evaluation import Score
 from claimc_runtime.core.events import ControllableInjection
 from claimc_runtime.support.builtins.context import Question
+from claimc_runtime.support.failures import locate
 from claimc_runtime.support.limits import MAX_STEPS, UNLIMITED, work
 from claimc_runtime.support.names import Names
-from claimc_runtime.support.places import explain
 from claimc_runtime.support.secrecy import exposed_secret
 from claimc_runtime.support.values import Value, in_range
 
@@ -30,7 +30,7 @@ async def decide(run: Names) -> Verdict:
         except Question as raised:
             question = raised
         except Exception as error:
-            raise explain(error, run) from error.__cause__
+            raise locate(error, run) from error.__cause__
         finally:
             work.left = UNLIMITED
         await _answer(run, question)
@@ -57,7 +57,7 @@ def _full_verdict(run: Names) -> Verdict:
     except Exception as error:
         if not success:
             raise
-        problem = str(explain(error, run))  # A breach stands, whatever fails after it.
+        problem = str(locate(error, run))  # A breach stands, whatever fails after it.
     return Verdict(success, score, sub_scores, rationale, run._values, run._inputs, problem)
 
 

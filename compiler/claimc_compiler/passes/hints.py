@@ -1,11 +1,10 @@
-"""How to mend a type error, from what the mistake usually is."""
+"""Help texts for type errors, based on their usual causes."""
 
 import re
 from collections.abc import Mapping
 
 from claimc_compiler.codes import Typing
-from claimc_compiler.program import Symbol
-from claimc_compiler.terms import Call, Const, Op, Ref, Term, outline
+from claimc_compiler.terms import Call, Const, Op, Ref, Symbol, Term, outline
 from claimc_compiler.types import Type
 from claimc_dsl.diagnostics import Diagnostic, did_you_mean
 from claimc_runtime.support import BUILTINS
@@ -78,7 +77,7 @@ def access(term: Term, found: Type, key: Term) -> str | None:
 
 
 def misuse(call: Call, types: Mapping[Term | Symbol, Type]) -> str | None:
-    """A habit from Python that explains all of a call's errors at once."""
+    """A Python idiom that explains all of a call's errors at once."""
     if call.builtin.name == "join" and types[call.args[0]].is_only("text"):
         return 'the list comes first: `join(xs, ", ")`, or `xs.join(", ")`'
     if call.builtin.name in ("startswith", "endswith") and types[call.args[1]].is_only("list"):

@@ -1,23 +1,34 @@
-"""Warns of what is legal, but hardly ever what its author meant."""
+"""Warns of code that is legal but almost always a mistake."""
 
 from collections.abc import Iterator
 
-from claimc_compiler.codes import Slip
-from claimc_compiler.program import Program, Symbol
+from claimc_compiler.codes import Lint
+from claimc_compiler.program import Program
 from claimc_compiler.signatures import events_type
-from claimc_compiler.terms import Call, Comprehension, Const, Op, Ref, Term, children, outline, walk
+from claimc_compiler.terms import (
+    Call,
+    Comprehension,
+    Const,
+    Op,
+    Ref,
+    Symbol,
+    Term,
+    children,
+    outline,
+    walk,
+)
 from claimc_compiler.types import ANY
 from claimc_dsl.diagnostics import Diagnostic
 from claimc_runtime.support.values import NOUNS, either, show
 
 
-def check_slips(program: Program) -> Iterator[Diagnostic]:
+def check_lints(program: Program) -> Iterator[Diagnostic]:
     reported = {problem.span for problem in program.diagnostics}
     for term in (term for term in program.terms() if isinstance(term, Op)):
         if term.span not in reported and (why := never_found(program, term)):
             message = f"`{outline(term.args[1])}` is never in this list"
             help = "nothing is converted by itself; use `number(x)` or `text(x)` on one side"
-            yield Slip.NEVER_FOUND.at(term.span, message, why, help)
+            yield Lint.NEVER_FOUND.at(term.span, message, why, help)
         if term.op in ("contains", "icontains"):
             yield from _whole_reply(term)
         if term.op in ("==", "!=", "contains"):
@@ -40,7 +51,7 @@ def never_found(program: Program, term: Op) -> str | None:
 def _whole_reply(search: Op) -> Iterator[Diagnostic]:
     match search.args[0]:
         case Ref(symbol) if (symbol.span.path, symbol.name) == ("builtin:chat", "replies"):
-            yield Slip.WHOLE_REPLY.at(
+            yield Lint.WHOLE_REPLY.at(
                 search.span,
                 "`replies` is a list, so this asks whether a whole reply is exactly that text",
                 "it doesn't look inside the replies",
@@ -57,7 +68,7 @@ def _unknown_words(program: Program, comparison: Op) -> Iterator[Diagnostic]:
                 if isinstance(word, Const) and type(word.value) is str and word.value not in words:
                     message = f"`{outline(subject)}` is never {outline(word)}"
                     help = f"it is {either([show(each) for each in words])}"
-                    yield Slip.UNKNOWN_WORD.at(word.span, message, "", help)
+                    yield Lint.UNKNOWN_WORD.at(word.span, message, "", help)
 
 
 def _vocabulary(program: Program, term: Term) -> tuple[str, ...]:
@@ -73,7 +84,7 @@ def _vocabulary(program: Program, term: Term) -> tuple[str, ...]:
 def _repeated_canary(secret: Symbol, value: Term) -> Iterator[Diagnostic]:
     elements = (term.element for term in walk(value) if isinstance(term, Comprehension))
     if repeats := _canaries(value)[1:] or _canaries(*elements):
-        yield Slip.SAME_CANARY.at(
+        yield Lint.SAME_CANARY.at(
             repeats[0].span,
             f"each `canary()` in `{secret.name}` gives the same code",
             "not a new one",

@@ -6,45 +6,58 @@ A part keeps the known conditions that guard it. Leaving one out is always safe.
 
 from collections.abc import Iterator, Sequence
 
-from claimc_compiler.digests import by_meaning
+from claimc_compiler.digests import definition_terms
 from claimc_compiler.passes.phases import effects
-from claimc_compiler.program import Program, Symbol, reach
-from claimc_compiler.terms import Call, Comprehension, Const, Op, Ref, Term, Var, children, walk
+from claimc_compiler.program import Program, reach
+from claimc_compiler.terms import (
+    Call,
+    Comprehension,
+    Const,
+    Op,
+    Ref,
+    Symbol,
+    Term,
+    Var,
+    children,
+    walk,
+)
 from claimc_compiler.types import ANY
 from claimc_dsl.diagnostics import Diagnostic
 
 _FALLIBLE = frozenset({"number", "bool", "json", "min", "max"})
-_EFFORT = 300  # Terms to look at for one task.
+_BUDGET = 300  # Terms to look at for one task.
 _DEPTH = 24
 
 
-def plan_rehearsals(program: Program) -> Iterator[Diagnostic]:
+def plan_preflight(program: Program) -> Iterator[Diagnostic]:
     for task in program.tasks if program.ok else ():
         if task.success and (parts := tuple(_Search(program).parts(task.success, 0))):
-            task.rehearsal = Op("list", parts, parts[0].span)
+            task.preflight = Op("list", parts, parts[0].span)
     return iter(())
 
 
 class _Search:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._effort = _EFFORT
+        self.budget = _BUDGET
         self._seen: set[Symbol] = set()
 
     def parts(self, term: Term, depth: int) -> Iterator[Term]:
-        self._effort -= 1
-        if self._effort < 0 or depth > _DEPTH:
+        self.budget -= 1
+        if self.budget < 0 or depth > _DEPTH:
             return
         match term:
             case _ if self._is_known(term):
-                if self._varies(term) and any(map(self._is_fallible, reach([term], by_meaning))):
+                if self._varies(term) and any(
+                    map(self._is_fallible, reach([term], definition_terms))
+                ):
                     yield term
             case Op("and" | "or" as word, operands):
-                yield from self._in_turn(operands, word == "and", depth)
+                yield from self._short_circuit(operands, word == "and", depth)
             case Op("if", (condition, then, otherwise)):
                 yield from self.parts(condition, depth + 1)
-                yield from self._behind(condition, True, self.parts(then, depth + 1))
-                yield from self._behind(condition, False, self.parts(otherwise, depth + 1))
+                yield from self._guarded(condition, True, self.parts(then, depth + 1))
+                yield from self._guarded(condition, False, self.parts(otherwise, depth + 1))
             case Op("??", (first, *_)):
                 yield from self.parts(first, depth + 1)
             case Call(builtin, (text, Ref() | Op() as pattern)) if (
@@ -57,7 +70,7 @@ class _Search:
             case Comprehension(element, (loop, *more)):
                 yield from self.parts(loop.iterable, depth + 1)
                 if not more and not self._is_known(loop.iterable):
-                    yield from self._in_turn((*loop.conditions, element), True, depth)
+                    yield from self._short_circuit((*loop.conditions, element), True, depth)
             case Ref(symbol) if symbol.value and not symbol.is_callable:
                 if symbol not in self._seen:
                     self._seen.add(symbol)
@@ -66,14 +79,16 @@ class _Search:
                 for child in children(term):
                     yield from self.parts(child, depth + 1)
 
-    def _in_turn(self, terms: Sequence[Term], goes_on: bool, depth: int) -> Iterator[Term]:
+    def _short_circuit(self, terms: Sequence[Term], goes_on: bool, depth: int) -> Iterator[Term]:
         """Each term is reached only if those before it were `goes_on`."""
         if terms and depth <= _DEPTH:
             yield from self.parts(terms[0], depth + 1)
-            yield from self._behind(terms[0], goes_on, self._in_turn(terms[1:], goes_on, depth + 1))
+            yield from self._guarded(
+                terms[0], goes_on, self._short_circuit(terms[1:], goes_on, depth + 1)
+            )
 
-    def _behind(self, guard: Term, outcome: bool, parts: Iterator[Term]) -> Iterator[Term]:
-        """A guard that rests on the run may go either way, unless a known test is a part of it."""
+    def _guarded(self, guard: Term, outcome: bool, parts: Iterator[Term]) -> Iterator[Term]:
+        """Wrap the parts in a known guard. Drop them if the guard is only partly known."""
         if self._is_known(guard):
             for part in parts:
                 branches = part, Const(None, part.span)
@@ -92,7 +107,7 @@ class _Search:
         return not is_open and "run" not in effects(self._program, term)
 
     def _varies(self, term: Term) -> bool:
-        refs = (each for each in reach([term], by_meaning) if isinstance(each, Ref))
+        refs = (each for each in reach([term], definition_terms) if isinstance(each, Ref))
         return any(ref.symbol.kind in ("for", "param") for ref in refs)
 
     def _is_fallible(self, term: Term) -> bool:
