@@ -118,6 +118,7 @@ class DataFile:
     file: File
     as_text: bool
     span: Span
+    sheet: str | None = None
     value: Any = None
     type: Type | None = None
 

@@ -155,21 +155,19 @@ class Lowering:
             message = "`canary()` may stand only in a `secret`"
             raise DiagnosticError(Semantics.STRAY_CANARY.at(span, message, "", help))
         if builtin.needs == "compiler":
-            return self._file(builtin.name, args[0], span, scope)
+            return self._file(builtin.name, args, span, scope)
         return Call(builtin, args, span)
 
-    def _file(self, function: str, path: Term, span: Span, scope: Scope) -> Term:
-        if not (isinstance(path, Const) and isinstance(path.value, str)):
-            message = f"`{function}` needs its path written out"
-            help = "files are read at compile time, so a path is a text with no holes"
-            raise DiagnosticError(Structure.COMPUTED_PATH.at(path.span, message, "computed", help))
+    def _file(self, function: str, args: tuple[Term, ...], span: Span, scope: Scope) -> Term:
+        path, relative = args[0], _literal(function, "path", args[0])
+        sheet = _literal(function, "sheet", args[1]) if args[1:] else None
         assert scope.unit is not None
         files = self.program.files
-        file = files.beside(scope.unit.file, path.value, path.span)
+        file = files.beside(scope.unit.file, relative, path.span)
         if function != "template":
-            key = file.path, function
+            key = file.path, function, sheet
             if key not in self._data:
-                self._data[key] = DataFile(file, function == "file", path.span)
+                self._data[key] = DataFile(file, function == "file", path.span, sheet)
                 self.program.data.append(self._data[key])
             return Data(self._data[key], span)
         if self._in_template:
@@ -181,6 +179,14 @@ class Lowering:
             return replace(self.term(text, scope), span=span)
         finally:
             self._in_template = False
+
+
+def _literal(function: str, what: str, term: Term) -> str:
+    if isinstance(term, Const) and isinstance(term.value, str):
+        return term.value
+    message = f"`{function}` needs its {what} written out"
+    help = f"files are read at compile time, so a {what} is a text with no holes"
+    raise DiagnosticError(Structure.COMPUTED_PATH.at(term.span, message, "computed", help))
 
 
 def usage(symbol: Symbol) -> str:

@@ -107,9 +107,13 @@ class Matcher:
         if self.optional:
             return []
         taking = f" taking {', '.join(self.params)}" if self.params else ""
+        names = tuple(pattern.name for pattern in self.patterns if pattern.name is not None)
+        how_to_offer = getattr(run._target, "how_to_offer", None)
+        hint = how_to_offer and how_to_offer(self.kind, names)
         raise NotApplicable(
             f"nothing matches `{self.spelled}`{taking}; "
             f"the target's {_PLURALS[self.kind]} are: {self._listed(offers) or '(none)'}"
+            + (f"; {hint}" if hint else "")
         )
 
     def _takes_our_params(self, query: Any) -> bool:
