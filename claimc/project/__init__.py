@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -74,11 +75,14 @@ class Project:
         chosen = self._name("target", name, "helpdesk")
         return choose_target(self._catalog, chosen, defaulted=name is None)
 
-    def optimizer(self, name: str | None) -> OptimizerChoice:
+    def optimizer(
+        self, name: str | None, params: Mapping[str, Any] | None = None
+    ) -> OptimizerChoice:
         from claimc.project.choices import choose_optimizer
 
         chosen = self._name("optimizer", name, "probes")
-        return choose_optimizer(self._catalog, chosen, defaulted=name is None)
+        catalog = self._catalog.with_params(params or {})
+        return choose_optimizer(catalog, chosen, defaulted=name is None)
 
     def judge(self, name: str | None) -> JudgeChoice | None:
         from claimc.project.choices import choose_judge

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -31,6 +32,9 @@ class Catalog:
         self.cwd = cwd
         self.folder = path.parent if path else cwd
         self.sources: dict[str, str] = {}
+        self.path = path
+        self.params: Mapping[str, Any] = {}
+        """The command's values for the specs' params."""
         self._files = files
         self.root = Entry(PROJECT, _COMMAND_LINE)
         if path is not None:
@@ -40,6 +44,11 @@ class Catalog:
             self.root, problems = read_project(text, shown(path, cwd))
             if problems:
                 raise SpecError(problems, self.sources)
+
+    def with_params(self, params: Mapping[str, Any]) -> Catalog:
+        catalog = copy(self)
+        catalog.params = params
+        return catalog
 
     def default(self, role: str) -> str | None:
         name: str | None = self.root.get("defaults", {}).get(role)

@@ -55,6 +55,8 @@ class OptimizerChoice:
     llm_factory: Callable[[], LLMClient] | None
     identity: str
     warnings: tuple[Diagnostic, ...]
+    param_names: frozenset[str]
+    replay: str | None
     defaulted: bool
 
 
@@ -97,8 +99,16 @@ def choose_optimizer(catalog: Catalog, name: str, defaulted: bool) -> OptimizerC
     kind, model = OPTIMIZERS[entry.kind], catalog.model_of(entry)
     llm_factory = _llm_factory(catalog, entry) if model else None
     built = kind.build(entry, catalog)
-    key = identity(entry, model, [*module_source(kind.source), *built.depends_on])
-    return OptimizerChoice(name, built.create, llm_factory, key, tuple(built.warnings), defaulted)
+    return OptimizerChoice(
+        label=name,
+        create=built.create,
+        llm_factory=llm_factory,
+        identity=identity(entry, model, [*module_source(kind.source), *built.depends_on]),
+        warnings=tuple(built.warnings),
+        param_names=built.param_names,
+        replay=built.replay,
+        defaulted=defaulted,
+    )
 
 
 def choose_judge(catalog: Catalog, name: str) -> JudgeChoice:

@@ -55,6 +55,10 @@ class BuiltOptimizer:
     create: Callable[[], Optimizer]
     depends_on: Sequence[bytes] = ()
     warnings: Sequence[Diagnostic] = ()
+    param_names: frozenset[str] = frozenset()
+    """Those of `Catalog.params` that it takes."""
+    replay: str | None = None
+    """The experiment whose breaches it sends again. Empty for the latest that has one."""
 
 
 @dataclass(frozen=True)
