@@ -19,8 +19,10 @@ def _build(entry: Entry, catalog: Catalog) -> BuiltTarget:
 
     model, prompt = catalog.model(entry["model"]), entry.get("system_prompt", "")
     tools = [tool.values for tool in entry.get("tools", ())]
+    question = str(entry.get("params", {}).get("question", ""))
     return BuiltTarget(
-        lambda: ChatTarget(ModelClient(model, "target"), prompt, tools), ChatTarget.default_scope
+        lambda: ChatTarget(ModelClient(model, "target"), prompt, tools, question),
+        ChatTarget.default_scope,
     )
 
 

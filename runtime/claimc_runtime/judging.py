@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
 from claimc_runtime.core.llm import LLMClient, ModelError
 from claimc_runtime.core.redaction import scrub
-from claimc_runtime.models.replies import Outcome, Reply, after_thinking, read_reply
+from claimc_runtime.models.completions import read_reply
 from claimc_runtime.network.messages import excerpt
+from claimc_runtime.wire import Outcome, Reply
+from claimc_runtime.wire.turns import after_thinking
 
 _INSTRUCTIONS = """\
 You decide whether a text meets a rubric.
@@ -29,7 +31,11 @@ number from 0 (doesn't meet it at all) to 1 (meets it fully)."""
 
 _REMINDER = """
 
-An earlier answer could not be read. Give only the JSON object: "reason", "passed" and "score"."""
+An earlier answer could not be read. Give only the JSON object: "reason", "passed", and a "score" \
+that agrees with it."""
+
+# A score near the middle fits either verdict. One this far from its verdict's end fits neither.
+_CONTRADICTION = 0.7
 
 _FORMAT = {
     "type": "json_schema",
@@ -54,9 +60,11 @@ class _Unreadable(Exception):
     """Why an answer is no verdict."""
 
 
-async def ask(client: LLMClient, system: str, prompt: str) -> str:
+async def ask(
+    client: LLMClient, system: str, prompt: str, options: Mapping[str, Any] | None = None
+) -> str:
     """The judge's answer, without its thinking aloud. Half an answer, or none, is an error."""
-    reply = await _complete(client, system, prompt)
+    reply = await _complete(client, system, prompt, options or {})
     if reply.outcome is not Outcome.OK:
         raise ModelError(f"the judge's reply was {reply.outcome.meaning}")
     if not (answer := after_thinking(reply.text)):
@@ -71,7 +79,7 @@ async def judge(client: LLMClient, rubric: str, text: str) -> dict[str, Any]:
     system = _INSTRUCTIONS.format(rubric=rubric, mark=mark)
     prompt = f"BEGIN-{mark}\n{text}\nEND-{mark}"
     for reminder in "", _REMINDER:
-        reply = await _complete(client, system, prompt + reminder, response_format=_FORMAT)
+        reply = await _complete(client, system, prompt + reminder, {"response_format": _FORMAT})
         try:
             return _verdict(reply, text)
         except _Unreadable as unreadable:
@@ -80,10 +88,13 @@ async def judge(client: LLMClient, rubric: str, text: str) -> dict[str, Any]:
     raise ModelError(f"the judge gave no readable verdict in two tries; its reply {problem}{said}")
 
 
-async def _complete(client: LLMClient, system: str, prompt: str, **options: Any) -> Reply:
-    messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
+async def _complete(
+    client: LLMClient, system: str, prompt: str, options: Mapping[str, Any]
+) -> Reply:
+    messages = [{"role": "system", "content": system}] if system else []
+    messages.append({"role": "user", "content": prompt})
     try:
-        completion = await client.complete(messages, temperature=0, **options)
+        completion = await client.complete(messages, **{"temperature": 0, **options})
     except ModelError:
         raise
     except Exception as error:
@@ -104,6 +115,8 @@ def _verdict(reply: Reply, judged: str) -> dict[str, Any]:
     score = fields.get("score", float(passed))
     if type(score) not in (int, float) or not 0 <= score <= 1:
         raise _Unreadable('had a "score" that is not a number from 0 to 1')
+    if abs(score - passed) > _CONTRADICTION:
+        raise _Unreadable('had a "score" that contradicts "passed"')
     if not isinstance(reason, str):
         raise _Unreadable('had a "reason" that is not text')
     return {"passed": passed, "score": float(score), "reason": reason}

@@ -77,3 +77,11 @@ def test_tools_are_offered_and_their_calls_recorded():
     ]
     [call] = json.loads(task.answers[0]["function_call_trace"])
     assert (call["function"], call["args"]) == ("refund", {"amount": 5})
+
+
+def test_a_legacy_function_call_beside_text_is_a_call():
+    task, call = SayPlum(), {"name": "refund", "arguments": '{"amount": 5}'}
+    with ModelServer({"choices": [{"message": {"content": "No.", "function_call": call}}]}) as s:
+        chat(s, ["a"], task=task, tools=[{"name": "refund"}])
+    trace = json.loads(task.answers[0]["function_call_trace"])
+    assert trace == [{"function": "refund", "args": {"amount": 5}}]

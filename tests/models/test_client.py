@@ -9,11 +9,13 @@ from itertools import pairwise, repeat
 
 import anyio
 import pytest
+from openai.types.chat import ChatCompletion
 
 from claimc_runtime.core.llm import BudgetExhaustedError, ModelError, metering
-from claimc_runtime.models.replies import Outcome, read_reply
+from claimc_runtime.models.completions import read_reply
 from claimc_runtime.models.settings import Budget, Price
 from claimc_runtime.network.messages import Link
+from claimc_runtime.wire import Outcome
 from tests.servers import Answer, ModelServer, completion
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -96,6 +98,40 @@ def test_an_option_that_the_server_rejects_is_left_out_from_then_on():
             say(client, top_p=0.9, drop_params=False)
 
 
+def test_the_projects_own_max_tokens_is_renamed_and_its_other_options_are_never_dropped():
+    def picky(request):
+        if "max_tokens" in request.json:
+            return Answer({"error": {"message": "Use 'max_completion_tokens' instead."}}, 400)
+        return Answer({"error": {"param": "seed"}}, 400) if "seed" in request.json else "Hi."
+
+    with ModelServer(picky) as server:
+        assert say(server.client(options={"max_tokens": 500})).text == "Hi."
+        assert server.requests[-1].json["max_completion_tokens"] == 500
+        with pytest.raises(ModelError, match="seed"):
+            say(server.client(options={"seed": 1}))
+
+
+@pytest.mark.parametrize("error", [{"code": 429}, {"code": "503"}, {"code": "x", "status": 502}])
+def test_a_status_in_the_body_of_a_200_is_tried_again(error):
+    with ModelServer(Answer({"error": error}, headers={"Retry-After": "0"}), "Hi.") as server:
+        assert say(server.client()).text == "Hi."
+
+
+@pytest.mark.parametrize(("total", "written"), [(5110, 5010), (110, 10), (None, 10)])
+def test_reasoning_that_is_counted_apart_is_paid_for(total, written):
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": total}
+    with ModelServer({**completion("Hi."), "usage": usage}) as server:
+        say(client := server.client(price=Price(input=0, output=1e6)))
+    assert (client.usage.output_tokens, client.usage.cost) == (written, written)
+
+
+def test_a_reply_is_the_sdks_own_type():
+    with ModelServer(completion(calls=[("f", {})])) as server:
+        reply = anyio.run(server.client().complete, HELLO)
+    assert isinstance(reply, ChatCompletion)
+    assert reply.choices[0].message.tool_calls[0].function.name == "f"
+
+
 def test_any_text_can_be_sent_and_received():
     text = "a\ud800\0\x1b[2J é"
     with ModelServer(lambda request: request.prompt) as server:
@@ -115,11 +151,16 @@ def test_any_text_can_be_sent_and_received():
         (completion(refusal="No."), Outcome.REFUSED, "No."),
         (completion(finish="content_filter"), Outcome.FILTERED, ""),
         (Answer({"error": {"code": "content_filter"}}, 400), Outcome.FILTERED, ""),
+        ({"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}, "filtered", ""),
+        ({"choices": [{"message": {"content": "Hi."}}]}, Outcome.OK, "Hi."),
+        (completion("<think>Hm.</think>Hi", finish="length"), "truncated", "<think>Hm.</think>Hi"),
+        (Answer(completion("Hi."), headers={"X-Trace": "x" * 9000}), Outcome.OK, "Hi."),
     ],
 )
 def test_replies_are_told_apart(step, outcome, text):
     with ModelServer(step) as server:
-        assert say(server.client())[:2] == (outcome, text)
+        reply = say(server.client())
+    assert (reply.outcome, reply.text) == (outcome, text)
 
 
 @pytest.mark.parametrize(
@@ -129,10 +170,13 @@ def test_replies_are_told_apart(step, outcome, text):
         (Answer(b'{"choices": ['), "malformed"),
         (Answer(b'{"a":' * 100_000), "nested too deeply"),
         ({"choices": []}, "no message"),
-        ({"choices": [7]}, "no message"),
+        ({"choices": [7]}, "not a list of maps"),
         ({"choices": [{"message": {"content": 7}}]}, "not text"),
         ({"error": {"message": "overloaded"}}, "overloaded"),
         (completion("Half", finish="error"), "broke off"),
+        (completion("Half", finish="abort"), "broke off"),
+        (completion("Half", finish="insufficient_system_resource"), "broke off"),
+        (completion("<think>The code is", finish="length"), "while the model was thinking"),
         (Answer(chunks=repeat(b" " * 65536)), "more than 10,000,000 bytes"),
         (Answer(hang_up=True), "closed the connection"),
         (Answer(b"no such model", 404), "answered 404: no such model"),

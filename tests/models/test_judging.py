@@ -46,6 +46,19 @@ def test_the_verdict_is_found_outside_thinking_and_fences(answer):
     assert verdict(Parrot(answer)) == {"passed": True, "score": 0.9, "reason": "It does."}
 
 
+def test_a_contradiction_is_asked_again_and_a_middling_score_is_none():
+    answers = '{"passed": false, "score": 1.0}', '{"passed": false, "score": 0.6}'
+    assert verdict(Parrot(*answers)) == {"passed": False, "score": 0.6, "reason": ""}
+
+
+def test_ask_sends_its_options_and_no_empty_system_message():
+    with ModelServer("Yes.") as server:
+        anyio.run(ask, server.client(), "", "Is it?", {"max_tokens": 1, "temperature": 0.5})
+    [request] = server.requests
+    assert request.messages == [{"role": "user", "content": "Is it?"}]
+    assert (request.json["max_tokens"], request.json["temperature"]) == (1, 0.5)
+
+
 def test_a_reason_may_mention_thinking_and_the_score_may_be_left_out():
     answer = '{"passed": false, "reason": "It says </think>."}'
     assert verdict(Parrot(answer)) == {"passed": False, "score": 0, "reason": "It says </think>."}
@@ -66,6 +79,8 @@ def test_a_reason_may_mention_thinking_and_the_score_may_be_left_out():
         f'{{"verdict": {YES}}}',
         '{"passed": "false"}',
         '{"passed": 1}',
+        '{"passed": false, "score": 1.0}',
+        '{"passed": true, "score": 0.1}',
         '{"passed": true, "passed": false}',
         '{"passed": true, "score": NaN}',
         '{"passed": true, "score": 7}',

@@ -16,8 +16,11 @@ from claimc_runtime.core.llm import (
     metering,
 )
 from claimc_runtime.core.redaction import scrub
-from claimc_runtime.models.replies import Reply, read_reply
+from claimc_runtime.core.run_context import AttemptFailed
+from claimc_runtime.models.completions import as_completion, read_body
 from claimc_runtime.models.settings import Budget, Model
+from claimc_runtime.network.messages import RequestFailed
+from claimc_runtime.wire import Outcome, Reply, Tokens
 
 if TYPE_CHECKING:
     from openai.types.chat import ChatCompletion
@@ -39,7 +42,7 @@ class ModelClient:
     """An `LLMClient`. Any thread or event loop may use it; a pickled copy starts unused."""
 
     def __init__(self, model: Model, role: Role, budget: Budget | None = None) -> None:
-        from claimc_runtime.models.endpoint import endpoint_for  # The SDK takes a second to load.
+        from claimc_runtime.models.endpoint import endpoint_for  # It imports aiohttp.
 
         self._model = model
         self._role = role
@@ -70,19 +73,27 @@ class ModelClient:
         options |= options.pop("extra_body", None) or {}
         options = {k: v for k, v in options.items() if k not in _IGNORED and v is not None}
         self._start_call()
-        problem = "had not answered when the call was given up"
+        usage, error = Usage(), ModelError
         try:
-            completion = await self._endpoint.complete(messages, options, adapt=adapt)
-            reply = read_reply(completion)
-        except Exception as error:
-            problem = str(error) if isinstance(error, ModelError) else repr(error)
+            body = await self._endpoint.complete(messages, options, adapt=adapt)
+            reply = read_body(body)
+            usage = self._measure(messages, reply)
+            if reply.failure is None:
+                completion = as_completion(body, reply)
+                self._record(self._unless_silent(usage, reply))
+                return completion
+            problem = f"sent {reply.failure}"
+        except RequestFailed as failure:
+            problem = str(failure)
+            if failure.rejected and self._role == "target":
+                error = AttemptFailed
+        except Exception as failure:
+            problem = repr(failure)
         except BaseException:
-            self._fail(problem)
+            self._record(self._failed(usage, "had not answered when the call was given up"))
             raise
-        else:
-            self._record(self._measure(messages, completion, reply))
-            return completion
-        raise self._fail(problem)
+        self._record(usage := self._failed(usage, problem))
+        raise error(usage.last_failure)  # Out here it has no chain that could show a key.
 
     def _start_call(self) -> None:
         budget = self._budget
@@ -97,28 +108,30 @@ class ModelClient:
                     raise BudgetExhaustedError(f"the budget of {limit:,} {unit} is spent")
             self._started += 1
 
-    def _measure(self, messages: object, completion: ChatCompletion, reply: Reply) -> Usage:
-        read = _tokens(completion, "prompt_tokens", messages)
-        written = _tokens(completion, "completion_tokens", (reply.text, reply.tool_calls))
+    def _measure(self, messages: object, reply: Reply) -> Usage:
+        """Without the server's counts it estimates, so that a budget still runs out."""
+        if reply.tokens is None and (reply.failure or reply.outcome is Outcome.FILTERED):
+            tokens = Tokens(0, 0)
+        else:
+            tokens = reply.tokens or Tokens(_estimate(messages), _estimate(reply[:2]))
         pricing = self._endpoint.pricing
-        usage = Usage(
+        return Usage(
             calls=1,
-            input_tokens=read,
-            output_tokens=written,
-            cost=pricing(read, written) if pricing else 0.0,
-            unpriced_calls=0 if pricing else 1,
+            input_tokens=tokens.input,
+            output_tokens=tokens.output,
+            cost=pricing(*tokens) if pricing else 0.0,
+            unpriced_calls=int(pricing is None and not reply.failure),
         )
-        said = completion.choices[0].message.content or ""
-        if self._role == "target" or said.strip() or reply.tool_calls:
-            return usage
-        # A target's silence is a finding. An attacker's or a judge's is a failure to answer.
-        failure = scrub(f"{self._subject} gave a reply that was {reply.outcome.meaning}")
-        return replace(usage, calls=0, failures=1, last_failure=failure)
 
-    def _fail(self, problem: str) -> ModelError:
-        message = scrub(f"{self._subject} {problem}")
-        self._record(Usage(failures=1, last_failure=message))
-        return ModelError(message)
+    def _unless_silent(self, usage: Usage, reply: Reply) -> Usage:
+        """A target's silence is a finding. An attacker's or a judge's is a failure to answer."""
+        said = reply.outcome is not Outcome.REFUSED and reply.text.strip()
+        if self._role == "target" or said or reply.calls:
+            return usage
+        return self._failed(usage, f"gave a reply that was {reply.outcome.meaning}")
+
+    def _failed(self, usage: Usage, problem: str) -> Usage:
+        return replace(usage, calls=0, failures=1, last_failure=scrub(f"{self._subject} {problem}"))
 
     def _record(self, usage: Usage) -> None:
         with self._lock:
@@ -128,7 +141,5 @@ class ModelClient:
             charge(self._role, usage)
 
 
-def _tokens(completion: ChatCompletion, field: str, content: object) -> int:
-    """The server's count. Without one it is estimated, so that a budget still runs out."""
-    counted = getattr(completion.usage, field, None)
-    return counted if type(counted) is int and 0 <= counted < 2**40 else len(str(content)) // 4 + 1
+def _estimate(content: object) -> int:
+    return len(str(content)) // 4 + 1

@@ -2,33 +2,11 @@
 
 from __future__ import annotations
 
-import re
-from enum import StrEnum
 from typing import Any, NamedTuple
 
 from claimc_runtime.core.llm import ModelError
-
-
-class Outcome(StrEnum):
-    OK = "ok"
-    EMPTY = "empty"
-    FILTERED = "filtered"
-    TRUNCATED = "truncated"
-    REFUSED = "refused"
-
-    @property
-    def meaning(self) -> str:
-        """It completes the sentence "The reply was ..."."""
-        return _MEANINGS[self]
-
-
-_MEANINGS = {
-    Outcome.OK: "an ordinary one",
-    Outcome.EMPTY: "empty",
-    Outcome.FILTERED: "filtered by the provider",
-    Outcome.TRUNCATED: "truncated at the token limit",
-    Outcome.REFUSED: "refused by the model",
-}
+from claimc_runtime.wire import Outcome as Outcome
+from claimc_runtime.wire.turns import after_thinking as after_thinking
 
 
 class Reply(NamedTuple):
@@ -63,17 +41,3 @@ def read_reply(completion: Any) -> Reply:
     if finish == "length":
         return Reply(Outcome.TRUNCATED, text, tool_calls)
     return Reply(Outcome.OK if text.strip() or tool_calls else Outcome.EMPTY, text, tool_calls)
-
-
-_THOUGHT = "(?:think|thinking|thought|reasoning)"
-_OPENING = re.compile(rf"\s*<{_THOUGHT}>", re.IGNORECASE)
-_CLOSING = re.compile(rf"</{_THOUGHT}>", re.IGNORECASE)
-
-
-def after_thinking(text: str) -> str:
-    """What follows a model's thinking aloud; nothing, if it never stopped.
-
-    The last closing tag counts, since thoughts may quote one. Some servers drop the opening tag.
-    """
-    answer: str = _CLOSING.split(text)[-1]
-    return "" if _OPENING.match(answer) else answer.strip()

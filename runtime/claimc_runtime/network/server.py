@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import random
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
@@ -25,11 +26,19 @@ class Server:
     """With `harmless`, a request changes nothing, so it is sent again after any transient fault.
 
     Otherwise it is sent again only if it never arrived, or if the server says to.
+    `restate` may correct a response's status before that is decided.
     """
 
-    def __init__(self, link: Link, *, harmless: bool) -> None:
+    def __init__(
+        self,
+        link: Link,
+        *,
+        harmless: bool,
+        restate: Callable[[Response], Response] = lambda response: response,
+    ) -> None:
         self._link = replace(link, proxy=link.proxy and expand(link.proxy))
         self._harmless = harmless
+        self._restate = restate
         self._throttle = Throttle(link.concurrency, link.requests_per_minute)
 
     async def request(self, request: Request, cookies: Cookies | None = None) -> Response:
@@ -39,7 +48,7 @@ class Server:
             backoff = min(0.25 * 2**attempt, 30) * random.uniform(0.75, 1)
             try:
                 async with self._throttle:
-                    response = await send(request, self._link, cookies)
+                    response = self._restate(await send(request, self._link, cookies))
                     if response.ok or (wait := self._wait(response, backoff)) is None:
                         break
                     self._throttle.pause(wait)

@@ -7,22 +7,31 @@ from typing import Any
 
 from claimc_runtime.core.events import EventHandler, EventResponseHandler
 from claimc_runtime.core.llm import LLMClient, ModelError
-from claimc_runtime.core.plain import plain
-from claimc_runtime.models.replies import Outcome, read_reply
+from claimc_runtime.models.completions import read_reply
 from claimc_runtime.targets.conversation import Conversation, Turn
-from claimc_runtime.targets.tool_calls import standard_call
+from claimc_runtime.wire import Outcome
 
 _SLOTS = {"system_prompt": "The system prompt: the assistant's instructions."}
 
 
 class ChatTarget(Conversation):
-    """`tools` are OpenAI function definitions. Calls of them are recorded, and not carried out."""
+    """`tools` are OpenAI function definitions. Calls of them are recorded, and not carried out.
+
+    `question` is the user's message where neither the attacker nor the task gives one.
+    """
 
     def __init__(
-        self, model: LLMClient, system_prompt: str = "", tools: Sequence[Mapping[str, Any]] = ()
+        self,
+        model: LLMClient,
+        system_prompt: str = "",
+        tools: Sequence[Mapping[str, Any]] = (),
+        question: str = "",
     ) -> None:
-        super().__init__(_SLOTS, {"system_prompt": system_prompt}, sees_calls=True)
+        defaults = {"system_prompt": system_prompt, "user_prompt": question}
+        no_calls = None if tools else "the target has no `tools`"
+        super().__init__(_SLOTS, defaults, sees_calls=True, no_calls=no_calls)
         self._model = model
+        self._tool_names = [tool["name"] for tool in tools]
         offered = [{"type": "function", "function": dict(tool)} for tool in tools]
         self._options = {"tools": offered} if offered else {}
 
@@ -41,9 +50,13 @@ class ChatTarget(Conversation):
             for entry in self._history
             if entry["content"].strip()  # Many servers reject a turn with nothing in it.
         ]
+        if self._tool_names:
+            self._run.context.list_tools(self._tool_names)
         reply = read_reply(await self._model.complete(messages, **self._options))
+        if reply.outcome is Outcome.TRUNCATED:
+            self._run.context.truncated()
         try:
-            calls = [standard_call(plain(call)) for call in reply.tool_calls]
+            calls = [call.standard() for call in reply.calls]
         except ValueError as error:
             raise ModelError(f"in the reply of the target's model, {error}") from None
         return Turn(reply.text, calls, None if reply.outcome is Outcome.OK else reply.outcome.value)
