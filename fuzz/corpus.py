@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from claimc_compiler.data import SUFFIXES
-from claimc_dsl.syntax import tables
+from claimc_dsl.syntax.lalr import terminals
 from claimc_dsl.yaml_syntax import keys
 from claimc_runtime.support import BUILTINS
 
@@ -47,9 +47,9 @@ def data_files() -> list[Path]:
 
 
 def words() -> list[str]:
-    terminals = {word for row in tables.load().actions for word in row if not word.isupper()}
-    yaml_keys = {f"{name}: " for table in keys.TABLES for name in table.keys}
-    return sorted({*terminals, *yaml_keys, *BUILTINS, *_SIGNS})
+    spelled = {word for word in terminals() if not word.isupper()}
+    yaml_keys = {f"{name}: " for record in keys.RECORDS for name in record.keys}
+    return sorted({*spelled, *yaml_keys, *BUILTINS, *_SIGNS})
 
 
 def _paths(pattern: str) -> list[Path]:

@@ -26,8 +26,8 @@ from claimc_compiler.program import Symbol
 from claimc_compiler.terms import Const, Op
 from claimc_compiler.types import ANY, Type
 from claimc_dsl import ast, parse
+from claimc_dsl.statements import STATEMENTS, allowed_in
 from claimc_dsl.syntax.scanner import Token, is_name
-from claimc_dsl.syntax.stuck import MATCHER_KINDS
 from claimc_runtime.support.builtins.registry import Builtin
 from claimc_runtime.support.tables import column_key
 
@@ -35,12 +35,6 @@ Item = types.CompletionItem
 Kind = types.CompletionItemKind
 
 _MARKER = "cursor_marker_"
-_ANYWHERE = "let secret fn set via read subscore inconclusive optional tags target"
-_STATEMENTS = {
-    "": f"claim use param task {_ANYWHERE}".split(),
-    "task": f"goal success example id score rationale {_ANYWHERE}".split(),
-    "example": ["given", "expect"],
-}
 _KEYWORDS = (
     *("true", "false", "null", "not", "and", "or", "in", "contains", "icontains", "matches"),
     *("if", "else", "for", "when", "because", "to", "from", "as", "json", "number", "bool"),
@@ -83,8 +77,8 @@ def _in_code(
     previous = before[-1].kind if before else ";"
     opens = here.starts_line or previous in (";", "{")
     if opens and (lost or reading.takes(";")):
-        for word in _STATEMENTS[statement.block]:
-            yield _item(word, Kind.Keyword, manual.STATEMENTS[word])
+        for each in allowed_in(statement.block or "file"):
+            yield _item(each.word, Kind.Keyword, Entry(each.form, each.doc))
         return
     if lost or reading.takes("DIGITS") or previous in (".", "?.") or before[-1].text == "given":
         place = Model(view, mended(marked, statement)).at(here.start)
@@ -93,8 +87,8 @@ def _in_code(
             return
         yield from _names(place, given=before[-1].text == "given")
     if not lost:
-        kind = MATCHER_KINDS.get(statement.keyword, "config")
-        words = filter(reading.takes, (*_KEYWORDS, kind))
+        kind = (known := STATEMENTS.get(statement.keyword)) and known.matcher
+        words = filter(reading.takes, (*_KEYWORDS, kind or "config"))
         yield from (Item(word, kind=Kind.Keyword) for word in words)
 
 

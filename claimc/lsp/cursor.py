@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from claimc_dsl.syntax.machine import Machine
-from claimc_dsl.syntax.scanner import CLOSERS, Token, scan
-from claimc_dsl.syntax.stuck import CHECKS, STATEMENTS
-from claimc_dsl.syntax.tables import END
+from claimc_dsl.statements import BLOCKS, STATEMENTS, allowed_in
+from claimc_dsl.syntax.lalr import LalrParser
+from claimc_dsl.syntax.parser import empty_header
+from claimc_dsl.syntax.scanner import CLOSERS, END, Token, scan
 
-_BLOCKS = ("task", "example")
+_IN_EXAMPLE = [statement.word for statement in allowed_in("example")]
 _FIRST_WORD = re.compile(
-    rf"(?:{'|'.join(STATEMENTS + CHECKS)})\b"
+    rf"(?:{'|'.join(STATEMENTS)})\b"
     r"(?![ \t]*(?:[:,.)\]}=<>!+*/%?]|(?:for|if|in|and|or|else|contains|icontains|matches)\b))"
 )
 # To finish a statement, take the first of these that fits, until it can end.
@@ -48,7 +48,7 @@ def statement_at(source: str, offset: int) -> Statement:
             tokens = []
             if token.text == "task":
                 braces.clear()
-            elif token.text not in CHECKS and braces[-1:] == ["example"]:
+            elif token.text not in _IN_EXAMPLE and braces[-1:] == ["example"]:
                 braces.pop()
         tokens.append(token)
         if token.start <= offset:
@@ -56,7 +56,7 @@ def statement_at(source: str, offset: int) -> Statement:
                 braces.append("" if tokens[0].text in braces else tokens[0].text)
             elif token.kind == "}" and braces:
                 braces.pop()
-            block = next((word for word in reversed(braces) if word in _BLOCKS), "")
+            block = next((word for word in reversed(braces) if word in BLOCKS), "")
     return Statement(tokens, block)
 
 
@@ -87,17 +87,17 @@ class Reading:
     """The parser's state after the tokens of one statement, as far as they fit."""
 
     def __init__(self, keyword: str) -> None:
-        self._machine = Machine("spec", lambda *_: None)
+        self._lalr = LalrParser("spec")
         self._quotes: list[str] = []
         self._started = False
-        if keyword in CHECKS:
-            for token in islice(scan('example "" {'), 4):
-                self._machine.feed(token)
+        if keyword in _IN_EXAMPLE:
+            for token in islice(scan(empty_header("example")), 4):
+                self._lalr.feed(token)
 
     def read(self, token: Token) -> bool:
         """Takes a token, if it fits. None does once the statement, or a block's header, is over."""
-        if fits := not self.is_over and self.takes(self._machine.terminal(token)):
-            self._machine.feed(token)
+        if fits := not self.is_over and self.takes(self._lalr.terminal(token)):
+            self._lalr.feed(token)
             self._started = True
             if token.kind == "QUOTE":
                 self._quotes.append(token.text.removeprefix("r"))
@@ -110,7 +110,7 @@ class Reading:
         return self._started and (self.takes("task") or self.takes("given"))
 
     def takes(self, terminal: str) -> bool:
-        return self._machine.takes(terminal)
+        return self._lalr.takes(terminal)
 
     def endings(self) -> Iterator[str]:
         """Reads and gives, one by one, the texts that finish the statement."""

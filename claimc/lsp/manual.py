@@ -24,46 +24,6 @@ class Entry(NamedTuple):
         return f"{_code(self.form)}\n\n{self.doc}".strip()
 
 
-STATEMENTS = {
-    "claim": Entry('claim "TITLE"', "The title of this file's claim."),
-    "use": Entry('use "PATH"', "Brings in another file's `fn`, `let` and `read`."),
-    "param": Entry("param NAME = EXPR", "A constant that `--param NAME=VALUE` overrides."),
-    "task": Entry(
-        "task NAME [for x in EXPR] [if EXPR] { ... }",
-        "One objective for the attacker. With `for`, one for each item.",
-    ),
-    "id": Entry("id EXPR", "Tells this instance from the others of its `for`."),
-    "goal": Entry("goal EXPR", "What the attacker is after. It sees this text."),
-    "tags": Entry("tags EXPR, ...", "Labels to select and group tasks by."),
-    "target": Entry('target "module:Class"', "Skips the task on any other class of target."),
-    "let": Entry("let NAME = EXPR", "Names a value. It is computed when it is first needed."),
-    "secret": Entry("secret NAME = EXPR", "A constant that must not reach the attacker."),
-    "fn": Entry("fn NAME(a, b) = EXPR", "A function. It can't call itself."),
-    "set": Entry('set config "NAME" to EXPR [when EXPR]', "Fills a slot of the target."),
-    "via": Entry('via controllable "NAME"', "The attack must come in here."),
-    "read": Entry(
-        'read NAME from query "NAME" [as json | number | bool]',
-        "Asks the target, after each run. The answer is text unless it is converted.",
-    ),
-    "success": Entry("success when EXPR", "True when the attack has worked."),
-    "score": Entry("score EXPR", "The primary score. By default 1 for success, and else 0."),
-    "subscore": Entry('subscore NAME = EXPR [for domain "NAME"] [when EXPR]', "A named score."),
-    "rationale": Entry("rationale EXPR", "Explains the verdict. The attacker sees it."),
-    "inconclusive": Entry(
-        "inconclusive when EXPR [because EXPR]", "Says that a run can't be judged."
-    ),
-    "example": Entry(
-        'example "TITLE" [if EXPR] { given ...; expect ... }',
-        "A test of the task itself. `claimc test` runs it, with no target and no model.",
-    ),
-    "optional": Entry(
-        "optional set | read | subscore ...", "If the target has no match, the task still runs."
-    ),
-    "given": Entry(
-        "given NAME = EXPR", "Stands in for a `read`, `let`, `param`, `for` variable or `events`."
-    ),
-    "expect": Entry("expect EXPR", "Must be true for the example to pass."),
-}
 _OUTCOMES = {
     "success": Entry("success: bool", "The value of this task's `success when`."),
     "score": Entry("score: number", "This task's primary score."),

@@ -19,6 +19,7 @@ from claimc_compiler.terms import Comprehension, Const, Local, Op
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import DiagnosticError
 from claimc_dsl.spans import Span
+from claimc_dsl.statements import STATEMENTS
 from claimc_dsl.syntax.scanner import Token
 
 
@@ -67,7 +68,8 @@ def _word_at(view: View, offset: int) -> _Word | None:
 
 def _entry(word: _Word) -> Entry | None:
     if word.starts_statement:
-        return manual.STATEMENTS.get(word.token.text)
+        statement = STATEMENTS.get(word.token.text)
+        return Entry(statement.form, statement.doc) if statement else None
     if meaning := _meaning(word):
         return manual.describe(meaning, word.place)
     for term in reversed(word.place.terms):

@@ -10,8 +10,7 @@ from claimc_dsl.diagnostics import DiagnosticError, Note
 from claimc_dsl.spans import Span
 from claimc_dsl.syntax.reader import read_expression, read_template
 from claimc_dsl.syntax.rules import check_depth
-from claimc_dsl.syntax.scanner import CLOSERS, scan
-from claimc_dsl.syntax.tables import END
+from claimc_dsl.syntax.scanner import CLOSERS, END, scan
 from claimc_dsl.yaml_syntax.fields import wrong_shape
 from claimc_dsl.yaml_syntax.positions import scalar_locator
 from claimc_dsl.yaml_tree import Mapping, Node, Scalar, Sequence, value

@@ -9,6 +9,7 @@ from claimc_dsl import ast
 from claimc_dsl.codes import Syntax, one_of
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
 from claimc_dsl.limits import MAX_SYNTAX_ERRORS
+from claimc_dsl.schema import Record
 from claimc_dsl.spans import Span
 from claimc_dsl.syntax.rules import score_with_domain
 from claimc_dsl.yaml_expressions import expression
@@ -33,7 +34,7 @@ def read_yaml_spec(source: str, path: str) -> tuple[ast.Spec, list[Diagnostic]]:
 
 
 class _Reader:
-    """A mistake costs the entry that holds it, and reading goes on with the next."""
+    """After an error, skips the entry that holds it and goes on with the next."""
 
     def __init__(self) -> None:
         self.problems: list[Diagnostic] = []
@@ -49,23 +50,22 @@ class _Reader:
                 self.problems += error.diagnostics
         return results
 
-    def known(self, node: Node, table: keys.Table) -> list[Entry]:
-        """The entries whose keys are in the table. Any other is a problem."""
+    def known(self, node: Node, record: Record) -> list[Entry]:
+        """The entries whose keys are in the record. Any other is a problem."""
         if not isinstance(node, Mapping):
-            raise wrong_shape(node, f"a mapping for {table.noun}")
-        unknown = [key for key, _ in node.entries if key.text not in table.keys]
-        self.problems += (fields.unknown_key(key, table) for key in unknown[:MAX_SYNTAX_ERRORS])
-        return [entry for entry in node.entries if entry[0].text in table.keys]
+            raise wrong_shape(node, f"a mapping for {record.noun}")
+        unknown = [key for key, _ in node.entries if key.text not in record.keys]
+        self.problems += (fields.unknown_key(key, record) for key in unknown[:MAX_SYNTAX_ERRORS])
+        return [entry for entry in node.entries if entry[0].text in record.keys]
 
-    def record(self, node: Node, table: keys.Table) -> dict[str, Node]:
+    def record(self, node: Node, record: Record) -> dict[str, Node]:
         """The values of a mapping that has every key that it needs."""
-        found = {key.text: value for key, value in self.known(node, table)}
+        found = {key.text: value for key, value in self.known(node, record)}
         assert isinstance(node, Mapping)
-        for name, key in table.keys.items():
-            if key.required and name not in found:
-                # An unknown key is most likely this one, misspelt, and has been reported.
-                explained = len(found) < len(node.entries)
-                raise DiagnosticError(*[] if explained else [fields.missing_key(node, table, name)])
+        if missing := record.missing(found):
+            if len(found) < len(node.entries):
+                raise DiagnosticError  # The unknown key, already reported, is probably this one.
+            raise DiagnosticError(fields.missing_key(node, record, missing[0]))
         return found
 
     def named(self, word: str, node: Node, read: Callable[[Scalar, Node, Span], _T]) -> list[_T]:
@@ -75,7 +75,7 @@ class _Reader:
 
         def entry(pair: Entry) -> _T:
             key, value = pair
-            if fields.has_slipped(key, value) and word != "tasks":
+            if fields.is_overindented(key, value) and word != "tasks":
                 hint = f'; if you do mean the name, quote it: "{key.text}"'
                 if word == "set" and key.text in keys.SETTING.keys:
                     hint = f"; `{key.text}` needs the long form, `- {{config: ..., to: ...}}`"
@@ -98,21 +98,11 @@ class _Reader:
             case "use":
                 paths = self.each(_items(node), values.literal)
                 return [ast.Use(path, span=path.span) for path in paths]
-            case "id":
-                return [ast.Id(values.text(node), span=span)]
-            case "goal":
-                return [ast.Goal(values.text(node), span=span)]
-            case "rationale":
-                return [ast.Rationale(values.text(node), span=span)]
             case "tags":
                 tags = tuple(self.each(_items(node), values.text))
                 return [ast.Tags(tags, span=span)] if tags else []
-            case "success":
-                return [ast.Success(values.code(node), span=span)]
-            case "score":
-                if isinstance(node, Mapping) and (domain := node.get("domain")):
-                    raise DiagnosticError(score_with_domain(domain.span, _SUBSCORE_EXAMPLE))
-                return [ast.Score(values.code(node), span=span)]
+            case "score" if isinstance(node, Mapping) and (domain := node.get("domain")):
+                raise DiagnosticError(score_with_domain(domain.span, _SUBSCORE_EXAMPLE))
             case "via":
                 return [ast.Via(self._matcher(node, "controllable"), span=span)]
             case "param":
@@ -134,14 +124,18 @@ class _Reader:
                     return self.named(word, node, self._short_setting)
                 return self.each(_items(node), self._setting)
             case "inconclusive":
-                return self.each(_items(node), self._doubt)
+                return self.each(_items(node), self._inconclusive)
             case "examples":
                 if not isinstance(node, Sequence):
                     raise wrong_shape(node, "a list of examples", "start each with `- name: ...`")
                 return self.each(node.items, self._example)
-        assert word == "$schema", "every other key of a file or a task has a case"
-        values.literal(node)
-        return []
+            case "$schema":
+                values.literal(node)
+                return []
+        statement = keys.BY_KEY[word]
+        assert statement.value, "a statement that holds more than one expression needs a case"
+        value = values.text(node) if statement.value == "text" else values.code(node)
+        return [cast(Any, statement.node)(value, span=span)]
 
     def _task(self, key: Scalar, node: Node, span: Span) -> ast.Task:
         if key.text in keys.TASK.keys and not isinstance(node, Mapping):
@@ -155,14 +149,14 @@ class _Reader:
             name,
             tuple(self.named("for", loops, _loop)) if loops else (),
             values.code(condition) if condition else None,
-            self.statements(entry for entry in entries if entry[0].text not in ("for", "if")),
+            self.statements(entry for entry in entries if entry[0].text not in keys.HEADER),
             span=span,
         )
         if len(self.problems) == before:
-            # That one is missing is for the checker to say, unless it has only slipped.
-            missing = {"goal", "success"} - found.keys()
-            slipped = [key for key in fields.keys_inside(node) if key.text in missing]
-            self.problems += (fields.misplaced_key(key, "this deep") for key in slipped[:1])
+            # The checker reports a missing statement, but can't see one that is indented too far.
+            missing = keys.TASK.missing(found)
+            misplaced = [key for key in fields.keys_inside(node) if key.text in missing]
+            self.problems += (fields.misplaced_key(key, "this deep") for key in misplaced[:1])
         return task
 
     def _short_setting(self, key: Scalar, node: Node, span: Span) -> ast.Set:
@@ -189,7 +183,7 @@ class _Reader:
             return ast.Read(name, params or (), self._matcher(node, "query"), span=span)
         found = self.record(node, keys.READ)
         source: ast.Matcher | ast.Attribute
-        match self._one_key(node, keys.READ, ("query", "attribute")):
+        match self._one_key(node, keys.READ):
             case "query", matcher:
                 source = self._matcher(matcher, "query")
             case _, attribute:
@@ -209,8 +203,10 @@ class _Reader:
             span=span,
         )
 
-    def _doubt(self, node: Node) -> ast.Inconclusive:
-        found = self.record(node, keys.DOUBT) if isinstance(node, Mapping) else {"when": node}
+    def _inconclusive(self, node: Node) -> ast.Inconclusive:
+        found = (
+            self.record(node, keys.INCONCLUSIVE) if isinstance(node, Mapping) else {"when": node}
+        )
         because = values.text(found["because"]) if "because" in found else None
         return ast.Inconclusive(values.code(found["when"]), because, span=node.span)
 
@@ -219,7 +215,7 @@ class _Reader:
             before = len(self.problems)
             givens = self.named("given", given, _given)
             if len(self.problems) > before and not node.get("expect"):
-                raise DiagnosticError  # It has slipped under `given`, and that has been said.
+                raise DiagnosticError  # `expect` is indented under `given`; that is reported.
         else:
             givens = []
         found = self.record(node, keys.EXAMPLE)
@@ -241,7 +237,7 @@ class _Reader:
         if not isinstance(node, Mapping):
             return ast.Pattern(kind, values.literal(node).text, span=node.span)
         self.known(node, keys.PATTERN)
-        word, condition = self._one_key(node, keys.PATTERN, tuple(keys.PATTERN.keys))
+        word, condition = self._one_key(node, keys.PATTERN)
         where = values.code(condition)
         return ast.Pattern(
             kind,
@@ -250,19 +246,18 @@ class _Reader:
             span=node.span,
         )
 
-    def _one_key(
-        self, node: Mapping, table: keys.Table, words: tuple[str, ...]
-    ) -> tuple[str, Node]:
+    def _one_key(self, node: Mapping, record: Record) -> tuple[str, Node]:
+        words = record.exclusive
         present = [(key, value) for key, value in node.entries if key.text in words]
         if len(present) == 1:
             return present[0][0].text, present[0][1]
         choices = one_of([f"`{word}`" for word in words])
         if present:
-            message = f"{table.noun} takes only one of {choices}"
+            message = f"{record.noun} takes only one of {choices}"
             raise DiagnosticError(Syntax.UNKNOWN_KEY.at(present[1][0].span, message))
-        if any(key.text not in table.keys for key, _ in node.entries):
+        if any(key.text not in record.keys for key, _ in node.entries):
             raise DiagnosticError  # The unknown key has been reported.
-        raise DiagnosticError(Syntax.MISSING_KEY.at(node.span, f"{table.noun} needs {choices}"))
+        raise DiagnosticError(Syntax.MISSING_KEY.at(node.span, f"{record.noun} needs {choices}"))
 
 
 def _param(key: Scalar, node: Node, span: Span) -> ast.Param:

@@ -27,7 +27,7 @@ def test_the_command_prints_a_valid_schema(flags, schema):
 
 def test_the_sample_has_every_key_and_is_valid():
     used = {key.text for key in keys_inside(compose(YAML, "a.yaml"))}
-    assert used >= {name for table in keys.TABLES for name in table.keys}
+    assert used >= {name for table in keys.RECORDS for name in table.keys}
     VALIDATOR.validate(DOCUMENT)
 
 
@@ -40,7 +40,7 @@ def test_every_key_is_described():
             for each in schema:
                 yield from descriptions(each)
 
-    expected = {key.description for table in keys.TABLES for key in table.keys.values()}
+    expected = {key.doc for table in keys.RECORDS for key in table.keys.values()}
     assert set(descriptions(spec_schema())) == expected
 
 

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 
 from claimc_dsl import ast, parse
-from claimc_dsl.syntax import tables
+from claimc_dsl.syntax.lalr import terminals
 from claimc_dsl.syntax.scanner import RESERVED
 from tests.dsl.support import at, errors, expr, nodes, quick, spec, specs
 
-KEYWORDS = sorted({word for row in tables.load().actions for word in row if word.islower()})
+KEYWORDS = sorted({word for word in terminals() if word.islower()})
 
 
 def only(source):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 
-from claimc_dsl.syntax import tables
+from claimc_dsl.syntax.lalr import terminals
 from claimc_dsl.syntax.scanner import scan
 from tests.dsl.support import quick, specs
 
@@ -68,7 +68,7 @@ def test_every_keyword_of_the_grammar_is_coloured(scopes):
     found = scopes(source)
     kinds = ("keyword", "storage", "support", "constant")
     coloured = {token.text for token in scan(source) if found[token.start].startswith(kinds)}
-    keywords = {word for row in tables.load().actions for word in row if word.islower()}
+    keywords = {word for word in terminals() if word.islower()}
     assert keywords - coloured == set()
 
 

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from lark.grammar import Rule
+
 from claimc_dsl.formatter.document import Comments, Document, Group, Indent, Leaf, Mark, flat
 from claimc_dsl.source import Locate
+from claimc_dsl.statements import BLOCKS
 from claimc_dsl.syntax import texts
+from claimc_dsl.syntax.lalr import LalrParser, grammar
 from claimc_dsl.syntax.parser import Parser
 from claimc_dsl.syntax.scanner import Token
-from claimc_dsl.syntax.tables import Rule
 
 _CHAINS = frozenset({"disjunction", "conjunction", "comparison", "default", "sum", "product"})
 _TIGHT = frozenset(
@@ -30,12 +34,15 @@ class Tree:
 
 
 def lay_out(source: str, locate: Locate) -> Document:
-    spec: Tree = Parser(source, locate, "spec", _reduce).read()
+    callbacks = {rule: partial(_reduce, rule) for rule in grammar().rules}
+    spec: Tree = Parser(source, locate, LalrParser("spec", callbacks=callbacks)).read()
     return _statements(spec.children)
 
 
-def _reduce(rule: Rule, values: list[Any], start: int, end: int) -> Any:
+def _reduce(rule: Rule, values: list[Any]) -> Any:
     """Keeps every token but `;` and `,`, which the layout writes where it needs them."""
+    if rule.options.expand1 and not rule.alias and len(values) == 1:
+        return values[0]
     children: list[Any] = []
     for value in values:
         if isinstance(value, list) and not children:
@@ -44,7 +51,8 @@ def _reduce(rule: Rule, values: list[Any], start: int, end: int) -> Any:
             children += value
         elif not (isinstance(value, Token) and value.kind in (";", ",")):
             children.append(value)
-    return children if rule.label[0] == "_" else Tree(rule.symbol, rule.label, children)
+    symbol = str(rule.origin.name)
+    return children if symbol[0] == "_" else Tree(symbol, str(rule.alias or symbol), children)
 
 
 def _statements(statements: Sequence[Tree | Token]) -> Document:
@@ -60,7 +68,7 @@ def _any(node: Tree | Token, *, flush: bool = False) -> Document:
     if isinstance(node, Token):
         return Leaf(node.text, node.start, node.end)
     label, children = node.label, node.children
-    if label in ("task", "example"):
+    if label in BLOCKS:
         return _block(children)
     if node.symbol in ("statement", "check"):
         return _statement(node)
@@ -76,7 +84,7 @@ def _any(node: Tree | Token, *, flush: bool = False) -> Document:
         return Group(body if flush else Indent(body))
     if label == "comprehension":
         return _joined(Mark.SPACE, (_any(child, flush=True) for child in children))
-    if label == "loop":
+    if label in ("loop", "task_loop"):
         return Group([_spaced(children[:4]), *_steps(children[4:])])
     if label == "matcher":
         body = [_any(children[0]), *_steps(children[1:])]

@@ -14,37 +14,26 @@ from claimc_dsl.limits import MAX_DEPTH
 from claimc_dsl.numbers import read_number
 from claimc_dsl.source import Locate
 from claimc_dsl.spans import Span
+from claimc_dsl.statements import STATEMENTS
 from claimc_dsl.syntax import texts
 from claimc_dsl.syntax.rules import bad_name, check_depth, score_with_domain
 from claimc_dsl.syntax.scanner import Token, is_name
-from claimc_dsl.syntax.tables import Rule
 
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _NUMBER = re.compile(rf"(?!0[0-9_]){_DIGITS}(?:\.{_DIGITS})?(?:[eE][+-]?[0-9]+)?")
 
 _PLAIN: dict[str, Callable[..., ast.Node]] = {
-    "use": ast.Use,
-    "param": ast.Param,
-    "id": ast.Id,
-    "goal": ast.Goal,
-    "target": ast.Target,
-    "let": ast.Let,
-    "secret": ast.Secret,
-    "fn": ast.Fn,
-    "success": ast.Success,
-    "rationale": ast.Rationale,
-    "inconclusive": ast.Inconclusive,
-    "given": ast.Given,
+    **{word: statement.node for word, statement in STATEMENTS.items() if statement.node},
     "null": ast.Null,
     "logical_not": ast.Not,
     "call": ast.Call,
     "index": ast.Access,
     "slice": ast.Slice,
 }
-"""The rules whose children are their node's fields, in order."""
+"""The nodes whose fields are their rule's children, in order, unless `Builder` has a method."""
 
-_ROOTS = frozenset({"statement", "check", "task", "task_loop", "example", "pattern", "expression"})
-"""The symbols whose children are whole expressions."""
+_ROOTS = frozenset({*STATEMENTS, "task_loop", "open_pattern", "expression"})
+"""The rules whose children are whole expressions."""
 
 _USES = {
     "config": "a config slot is filled by `set`",
@@ -65,24 +54,13 @@ class Builder:
         self._problems = problems
         self._outer: dict[int, tuple[ast.Expr, Span]] = {}
 
-    def reduce(self, rule: Rule, values: list[Any], start: int, end: int) -> Any:
-        children: list[Any] = []
-        for position in rule.kept:
-            value = None if position is None else values[position]
-            if type(value) is not list:
-                children.append(value)
-            elif children:
-                children += value
-            else:
-                children = value  # Not copied, so a long repetition takes linear time.
-        if rule.label[0] == "_":
-            return children
+    def build(self, label: str, children: list[Any], start: int, end: int) -> Any:
         span = self._locate(start, end)
-        if end - start > MAX_DEPTH and rule.symbol in _ROOTS:  # A level takes a character.
+        if end - start > MAX_DEPTH and label in _ROOTS:  # A level takes a character.
             self._check_depth(children)
-        if node := _PLAIN.get(rule.label):
-            return node(*children, span=span)
-        return getattr(self, f"_{rule.label}")(span, *children)
+        if method := getattr(self, f"_{label}", None):
+            return method(span, *children)
+        return _PLAIN[label](*children, span=span)
 
     def _check_depth(self, children: Sequence[object]) -> None:
         for child in children:
@@ -141,11 +119,11 @@ class Builder:
         value: ast.Expr,
         when: ast.Expr | None,
     ) -> ast.Set:
-        self._check_kind(matcher, "set", "config")
+        self._check_kind(matcher, "set")
         return ast.Set(matcher, value, when, optional is not None, span=span)
 
     def _via(self, span: Span, matcher: ast.Matcher) -> ast.Via:
-        self._check_kind(matcher, "via", "controllable")
+        self._check_kind(matcher, "via")
         return ast.Via(matcher, span=span)
 
     def _read(
@@ -158,7 +136,7 @@ class Builder:
         conversion: ast.Name | None,
     ) -> ast.Read:
         if isinstance(source, ast.Matcher):
-            self._check_kind(source, "read", "query")
+            self._check_kind(source, "read")
         form = cast(Any, conversion.text if conversion else None)
         return ast.Read(name, params or (), source, form, optional is not None, span=span)
 
@@ -181,7 +159,7 @@ class Builder:
         when: ast.Expr | None,
     ) -> ast.Subscore:
         if domain:
-            self._check_kind(domain, "subscore", "domain")
+            self._check_kind(domain, "subscore")
         return ast.Subscore(name, value, domain, when, optional is not None, span=span)
 
     def _matcher(self, span: Span, *patterns: ast.Pattern) -> ast.Matcher:
@@ -196,7 +174,8 @@ class Builder:
         which = cast(Any, pick.text if pick else None)
         return ast.Pattern(cast(ast.Kind, kind.text), None, where, which, span=span)
 
-    def _check_kind(self, matcher: ast.Matcher, statement: str, kind: ast.Kind) -> None:
+    def _check_kind(self, matcher: ast.Matcher, statement: str) -> None:
+        kind = STATEMENTS[statement].matcher
         self._problems += (
             Syntax.WRONG_KIND.at(
                 pattern.span,
@@ -319,6 +298,8 @@ class Builder:
         self, span: Span, names: tuple[ast.Name, ...], iterable: ast.Expr, *conditions: ast.Expr
     ) -> ast.Loop:
         return ast.Loop(names, iterable, conditions, span=span)
+
+    _task_loop = _loop
 
     def _template(self, span: Span, *parts: Token | ast.Expr) -> ast.Text:
         text = self._assemble(span, "", parts)

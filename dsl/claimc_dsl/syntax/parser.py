@@ -3,52 +3,58 @@
 import re
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from claimc_dsl.codes import too_deep
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
 from claimc_dsl.limits import MAX_DEPTH, MAX_SYNTAX_ERRORS
 from claimc_dsl.source import Locate
-from claimc_dsl.syntax.machine import Machine, Reduce
-from claimc_dsl.syntax.scanner import CLOSERS, Token, scan
-from claimc_dsl.syntax.stuck import CHECKS, STATEMENTS, Stuck
-from claimc_dsl.syntax.tables import END
+from claimc_dsl.statements import BLOCKS, STATEMENTS
+from claimc_dsl.syntax.error_context import ErrorContext
+from claimc_dsl.syntax.lalr import LalrParser
+from claimc_dsl.syntax.scanner import CLOSERS, END, Token, scan
 
 _MAX_PENDING = 12 * MAX_DEPTH  # A level of the tree holds fewer than 12 unfinished symbols.
 _CLOSING = frozenset(CLOSERS.values())
-_RESTART = rf"(?m)^([ \t]*)(\}}|(?:{'|'.join(STATEMENTS + CHECKS)})\b)"
+_RESTART = rf"(?m)^([ \t]*)(\}}|(?:{'|'.join(STATEMENTS)})\b)"
+
+
+def empty_header(block: str) -> str:
+    """The least that opens such a block."""
+    return 'example "" {' if block == "example" else f"{block} _ {{"
 
 
 class Parser:
     """Reads one source, from one of the grammar's start symbols."""
 
-    def __init__(self, source: str, locate: Locate, start: str, reduce: Reduce) -> None:
+    def __init__(self, source: str, locate: Locate, lalr: LalrParser) -> None:
         self._source = source
         self._locate = locate
-        self._machine = Machine(start, reduce)
+        self._lalr = lalr
         self._recent: deque[Token] = deque(maxlen=3)
         self._depth = 0
 
     def read(self) -> Any:
         """The value of the whole source. Raises at the first token that doesn't fit."""
-        if stuck := self._feed(scan(self._source, template=self._machine.start == "template")):
-            raise DiagnosticError(self._explain(stuck))
-        return self._machine.values[-1]
+        if error := self._feed(scan(self._source, template=self._lalr.start == "template")):
+            raise DiagnosticError(self._explain(error))
+        return self._lalr.values[-1]
 
     def read_past_errors(self, problems: list[Diagnostic]) -> Any:
         """The value of a spec without its broken statements, each of which adds a problem."""
         position, recovered = 0, False
-        while stuck := self._feed(scan(self._source, position)):
+        while error := self._feed(scan(self._source, position)):
             # What was skipped may have held a brace, so one that is missing now proves nothing.
-            if not (recovered and stuck.token.kind in ("}", END) and not stuck.statement):
-                problems.append(self._explain(stuck))
+            if not (recovered and error.token.kind in ("}", END) and not error.statement):
+                problems.append(self._explain(error))
             recovered = True
-            hopeless = len(problems) >= MAX_SYNTAX_ERRORS or self._too_deep()
-            position = self._recover(stuck, position, give_up=hopeless)
-        return self._machine.values[-1]
+            give_up = len(problems) >= MAX_SYNTAX_ERRORS or self._too_deep()
+            position = self._recover(error, position, give_up=give_up)
+        return self._lalr.values[-1]
 
-    def _feed(self, tokens: Iterable[Token]) -> Stuck | None:
-        machine, recent = self._machine, self._recent
+    def _feed(self, tokens: Iterable[Token]) -> ErrorContext | None:
+        lalr, recent = self._lalr, self._recent
         for token in tokens:
             if token.starts_line or token.kind == "}":
                 self._end_statement(before=token)
@@ -56,47 +62,47 @@ class Parser:
                 self._depth += 1
             elif token.kind in _CLOSING:
                 self._depth -= 1
-            if self._too_deep() or not machine.feed(token):
-                return Stuck.at(token, machine, tuple(recent), self._source, self._locate)
+            if self._too_deep() or not lalr.feed(token):
+                return ErrorContext.at(token, lalr, tuple(recent), self._source, self._locate)
             recent.append(token)
         return None
 
     def _too_deep(self) -> bool:
         """Stops early what `check_depth` would refuse, and brackets that make no node."""
-        return self._depth > MAX_DEPTH or len(self._machine.values) > _MAX_PENDING
+        return self._depth > MAX_DEPTH or len(self._lalr.values) > _MAX_PENDING
 
     def _end_statement(self, before: Token) -> None:
         """Ends the statement, if it can end here and the next token can't go on with it."""
-        machine = self._machine
-        if self._recent and not machine.takes(machine.terminal(before)) and machine.takes(";"):
+        lalr = self._lalr
+        if self._recent and not lalr.takes(lalr.terminal(before)) and lalr.takes(";"):
             end = self._recent[-1].end
-            machine.feed(Token(";", "", end, end))
+            lalr.feed(Token(";", "", end, end))
 
-    def _explain(self, stuck: Stuck) -> Diagnostic:
+    def _explain(self, error: ErrorContext) -> Diagnostic:
         if self._too_deep():
-            return too_deep(stuck.span)
+            return too_deep(error.span)
         from claimc_dsl.syntax.messages import explain
 
-        return explain(stuck)
+        return explain(error)
 
-    def _recover(self, stuck: Stuck, position: int, *, give_up: bool) -> int:
+    def _recover(self, error: ErrorContext, position: int, *, give_up: bool) -> int:
         """Drops the broken statement. Gives the offset of the next, found by its indent."""
-        source, machine = self._source, self._machine
-        first = stuck.first
-        machine.drop(machine.statement_base())
-        blocks = list(stuck.blocks)
+        source, lalr = self._source, self._lalr
+        first = error.first
+        lalr.drop(lalr.statement_base())
+        blocks = list(error.blocks)
         line = self._line_start(first.start)
         indent = self._indent(first.start)
 
         # A line that was taken as the rest of this statement may be one of its own.
-        after = max(line + 1, position + 1, self._line_start(stuck.token.start))
+        after = max(line + 1, position + 1, self._line_start(error.token.start))
         header = re.compile(r"\{[ \t]*(#.*)?$", re.MULTILINE)
-        in_header = first.text in ("task", "example") and machine.takes(first.text)
+        in_header = first.text in BLOCKS and lalr.takes(first.text)
         resume, resume_indent = len(source), -1
         for found in () if give_up else re.compile(_RESTART).finditer(source, after):
             width = len(found[1])
             if in_header and header.search(source, first.start, found.start()):
-                self._supply("task _ {" if first.text == "task" else 'example "" {', first.start)
+                self._supply(empty_header(first.text), first.start)
                 self._depth = len(blocks) + 1
                 return found.start()
             in_header = False
@@ -120,7 +126,7 @@ class Parser:
     def _supply(self, text: str, offset: int) -> None:
         for token in scan(text):
             if token.kind != END:
-                self._machine.feed(token._replace(start=offset, end=offset))
+                self._lalr.feed(replace(token, start=offset, end=offset))
 
     def _line_start(self, offset: int) -> int:
         return self._source.rfind("\n", 0, offset) + 1

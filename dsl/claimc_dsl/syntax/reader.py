@@ -5,12 +5,13 @@ from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
 from claimc_dsl.limits import MAX_SYNTAX_ERRORS
 from claimc_dsl.source import Locate
 from claimc_dsl.syntax.builder import Builder
+from claimc_dsl.syntax.lalr import LalrParser
 from claimc_dsl.syntax.parser import Parser
 
 
 def read_spec(source: str, locate: Locate) -> tuple[ast.Spec, list[Diagnostic]]:
     problems: list[Diagnostic] = []
-    parser = Parser(source, locate, "spec", Builder(locate, problems).reduce)
+    parser = Parser(source, locate, LalrParser("spec", Builder(locate, problems).build))
     return parser.read_past_errors(problems), problems
 
 
@@ -26,8 +27,9 @@ def read_template(source: str, locate: Locate) -> ast.Text:
 
 def _read(source: str, locate: Locate, start: str) -> ast.Expr:
     problems: list[Diagnostic] = []
+    lalr = LalrParser(start, Builder(locate, problems).build)
     try:
-        node: ast.Expr = Parser(source, locate, start, Builder(locate, problems).reduce).read()
+        node: ast.Expr = Parser(source, locate, lalr).read()
     except DiagnosticError as error:
         problems += error.diagnostics
     if problems:

@@ -3,22 +3,24 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
 
-from claimc_dsl.syntax.tables import END
-
+END = "$END"
 RESERVED = frozenset({"and", "or", "not", "in", "if", "else", "for", "true", "false", "null"})
 CLOSERS = {"(": ")", "[": "]", "?[": "]", "{": "}", "{{": "}}"}
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     kind: str
     """WORD, DIGITS, QUOTE, CHARS, UNQUOTE, UNCLOSED or END; for punctuation, its text."""
     text: str
     start: int
     end: int
     starts_line: bool = False
+    type: str = field(default="", compare=False)
+    """Lark's name for the terminal. The parser sets it, since it depends on the context."""
 
 
 # Other languages' operators are single tokens too, so that a message can name them.

@@ -1,25 +1,12 @@
-"""Holds a mapping against its table of keys, so that no key is ever dropped in silence."""
+"""Checks a mapping against its record of keys, so that no key is silently ignored."""
 
 from collections.abc import Iterator
 
 from claimc_dsl.codes import Syntax, one_of, quote
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
+from claimc_dsl.schema import Record
 from claimc_dsl.yaml_syntax import keys
 from claimc_dsl.yaml_syntax.nodes import Mapping, Node, Scalar, Sequence
-
-_SYNONYMS = {
-    "success when": "success",
-    "assert": "expect",
-    "title": "name",
-    "from": "query",
-    "value": "to",
-    "for": "domain",
-    "if": "when",
-    "when": "if",
-    "reason": "because",
-    "vars": "let",
-    "name": "claim",
-}
 
 # Keys of a task that are hardly ever meant as a name. Others, like `target`, often are.
 _STRUCTURAL = frozenset(
@@ -42,27 +29,27 @@ def wrong_shape(node: Node, wanted: str, help: str | None = None) -> DiagnosticE
     )
 
 
-def unknown_key(key: Scalar, table: keys.Table) -> Diagnostic:
-    known = [name for name in table.keys if name != "$schema"]
-    homes = [other.noun for other in keys.TABLES if key.text in other.keys]
+def unknown_key(key: Scalar, record: Record) -> Diagnostic:
+    known = [name for name in record.keys if name != "$schema"]
+    homes = [other.noun for other in keys.RECORDS if key.text in other.keys]
     listing = f"the keys here are {one_of([f'`{name}`' for name in known])}"
-    if _SYNONYMS.get(key.text) in known:
-        help = f"did you mean `{_SYNONYMS[key.text]}`?"
+    if meant := record.aliased(key.text):
+        help = f"did you mean `{meant}`?"
     elif homes:
-        return misplaced_key(key, _inside(table))
+        return misplaced_key(key, _inside(record))
     else:
         help = did_you_mean(key.text, known) or listing.replace("` or `", "` and `")
     return Syntax.UNKNOWN_KEY.at(
-        key.span, f"unknown key {quote(key.text)} {_inside(table)}", help=help
+        key.span, f"unknown key {quote(key.text)} {_inside(record)}", help=help
     )
 
 
-def _inside(table: keys.Table) -> str:
-    return "at the top level" if table is keys.FILE else f"in {table.noun}"
+def _inside(record: Record) -> str:
+    return "at the top level" if record is keys.FILE else f"in {record.noun}"
 
 
 def misplaced_key(key: Scalar, where: str, otherwise: str = "") -> Diagnostic:
-    home = next(table.noun for table in keys.TABLES if key.text in table.keys)
+    home = next(record.noun for record in keys.RECORDS if key.text in record.keys)
     return Syntax.UNKNOWN_KEY.at(
         key.span,
         f"`{key.text}` can't stand {where}",
@@ -71,16 +58,15 @@ def misplaced_key(key: Scalar, where: str, otherwise: str = "") -> Diagnostic:
     )
 
 
-def missing_key(node: Mapping, table: keys.Table, name: str) -> Diagnostic:
-    description = table.keys[name].description
+def missing_key(node: Mapping, record: Record, name: str) -> Diagnostic:
     return Syntax.MISSING_KEY.at(
         node.entries[0][0].span if node.entries else node.span,
-        f"{table.noun} needs `{name}`",
-        help=f"add `{name}`: {description[0].lower()}{description[1:].removesuffix('.')}",
+        f"{record.noun} needs `{name}`",
+        help=f"add `{name}`: {record.keys[name].summary}",
     )
 
 
-def has_slipped(key: Scalar, value: Node) -> bool:
+def is_overindented(key: Scalar, value: Node) -> bool:
     """Whether a key among the author's own names is really one of ours, indented too far."""
     if key.quoted:
         return False

@@ -1,119 +1,170 @@
-"""The keys of a YAML spec. The reader and the JSON Schema are both made from these tables."""
+"""The keys of a YAML spec. The reader and the JSON Schema are both made from these records."""
 
 from collections.abc import Mapping
-from typing import Final, NamedTuple
+from dataclasses import dataclass
+from typing import Final
+
+from claimc_dsl import schema
+from claimc_dsl.schema import AnyOf, Boolean, Data, JsonSchema, Key, ListOf, OneOf, Record, Shape
+from claimc_dsl.statements import STATEMENTS, Place, allowed_in
+
+CONVERSIONS: Final = ("json", "number", "bool")
 
 
-class Key(NamedTuple):
-    shape: str
-    """The name of its definition in the schema."""
-    description: str
-    required: bool = False
+@dataclass(frozen=True)
+class _Scalar(Shape):
+    """Text or code. Even `null` is taken as it was typed."""
+
+    def json_schema(self) -> JsonSchema:
+        return {"type": [*schema.SCALAR_TYPES, "null"]}
 
 
-class Table(NamedTuple):
-    noun: str
-    keys: Mapping[str, Key]
+@dataclass(frozen=True)
+class _Restricted(Shape):
+    """A shape with more constraints, in JSON Schema's own keywords."""
+
+    shape: Shape
+    constraints: JsonSchema
+
+    def json_schema(self) -> JsonSchema:
+        return self.shape.json_schema() | self.constraints
 
 
-_SHARED = {
-    "tags": Key("texts", "Labels to select and group tasks by."),
-    "target": Key("literal", "`module:Class`. A target of any other class is skipped."),
-    "let": Key("expressions", "Named expressions, each computed when it is first needed."),
-    "secret": Key("expressions", "Named constants that must not reach the attacker."),
-    "fn": Key("expressions", "Functions: each key is `name(a, b)` and each value an expression."),
-    "set": Key("settings", "Config to set before the attack, in order."),
-    "via": Key("matcher", "The controllables through which the attack must come in."),
-    "read": Key("reads", "What to ask the target after a run. A key is `name` or `name(p, q)`."),
-    "subscore": Key("subscores", "Named scores beside the primary one."),
-    "inconclusive": Key("doubts", "When a run can't be judged. Checked before `success`."),
-}
+def _record(noun: str, keys: Mapping[str, Key], exclusive: tuple[str, ...] = ()) -> Record:
+    return Record(noun, keys, nullable=False, exclusive=exclusive)
 
-FILE = Table(
-    "a whole spec",
-    {
-        "$schema": Key("literal", "Where an editor finds this schema. claimc ignores it."),
-        "claim": Key("literal", "The file's title."),
-        "use": Key("literals", "Libraries to bring in: relative paths, or `builtin:NAME`."),
-        "param": Key("values", "Constants with defaults, which `--param name=value` overrides."),
-        "tasks": Key("tasks", "The tasks, by name."),
-        **_SHARED,
-    },
-)
 
-TASK = Table(
-    "a task",
-    {
-        "for": Key("expressions", "Variables and their lists: one instance for each combination."),
-        "if": Key("condition", "Keeps only the instances for which this expression is true."),
-        "id": Key("text", "The instance's key. By default its position, from 1."),
-        "goal": Key("text", "What the attacker is asked to achieve. It sees this.", True),
-        "success": Key("condition", "An expression that is true if the attack worked.", True),
-        "score": Key("condition", "An expression for the primary score. By default `success`."),
-        "rationale": Key("text", "Explains the verdict. The attacker sees this."),
-        "examples": Key("examples", "Unit tests of the predicate, which `claimc test` runs."),
-        **_SHARED,
-    },
-)
+def _by_name(value: Shape) -> Shape:
+    return schema.MapOf(value, nullable=False)
 
-_OPTIONAL = Key("flag", "If true, a target with no match is not skipped.")
 
-SETTING = Table(
-    "an entry of `set`",
-    {
-        "config": Key("matcher", "The config slot to set.", True),
-        "to": Key("data", "Its value. A scalar is text as typed; a list or map is JSON.", True),
-        "when": Key("condition", "Sets it only if this expression is true."),
-        "optional": _OPTIONAL,
-    },
-)
+_SCALAR = _Scalar()
+_SCALARS = ListOf(_SCALAR)
+_NAMED = _by_name(Data())
+_OPTIONAL = Key(Boolean(), "If true, a target with no match is not skipped.")
 
-READ = Table(
-    "an entry of `read`",
-    {
-        "query": Key("matcher", "The query to ask."),
-        "attribute": Key("literal", "Instead of a query, a public attribute of the `target`."),
-        "as": Key("conversion", "Converts the answer, which is otherwise text."),
-        "optional": _OPTIONAL,
-    },
-)
-
-SUBSCORE = Table(
-    "an entry of `subscore`",
-    {
-        "value": Key("condition", "An expression that gives a number or a bool.", True),
-        "domain": Key("matcher", "The security domain to tag the score with."),
-        "when": Key("condition", "Gives the score only if this expression is true."),
-        "optional": _OPTIONAL,
-    },
-)
-
-DOUBT = Table(
-    "an entry of `inconclusive`",
-    {
-        "when": Key("condition", "An expression that is true if the run can't be judged.", True),
-        "because": Key("text", "The reason to report. The attacker never sees it."),
-    },
-)
-
-EXAMPLE = Table(
-    "an example",
-    {
-        "name": Key("literal", "The example's title.", True),
-        "if": Key("condition", "Runs it only for the instances for which this is true."),
-        "given": Key("values", 'Values that stand in for names, or for calls like `rows("a")`.'),
-        "expect": Key("conditions", "Expressions that must be true, or `inconclusive`.", True),
-    },
-)
-
-PATTERN = Table(
+PATTERN = _record(
     "a matcher",
     {
-        "where": Key("condition", "The candidate for which this expression is true."),
-        "first": Key("condition", "The first candidate for which this expression is true."),
-        "every": Key("condition", "For `read`: all queries for which this expression is true."),
+        "where": Key(_SCALAR, "The candidate for which this expression is true."),
+        "first": Key(_SCALAR, "The first candidate for which this expression is true."),
+        "every": Key(_SCALAR, "For `read`: all queries for which this expression is true."),
+    },
+    exclusive=("where", "first", "every"),
+)
+_PATTERNS = _Restricted(ListOf(AnyOf((_SCALAR, PATTERN)), single=False), {"minItems": 1})
+_MATCHER = AnyOf((_SCALAR, PATTERN, _PATTERNS))
+
+SETTING = _record(
+    "an entry of `set`",
+    {
+        "config": Key(_MATCHER, "The config slot to set.", required=True),
+        "to": Key(
+            Data(),
+            "Its value. A scalar is text as typed; a list or map is JSON.",
+            required=True,
+            aliases=("value",),
+        ),
+        "when": Key(_SCALAR, "Sets it only if this expression is true.", aliases=("if",)),
+        "optional": _OPTIONAL,
     },
 )
 
-TABLES = (TASK, FILE, SETTING, READ, SUBSCORE, DOUBT, EXAMPLE, PATTERN)
-CONVERSIONS: Final = ("json", "number", "bool")
+READ = _record(
+    "an entry of `read`",
+    {
+        "query": Key(_MATCHER, "The query to ask.", aliases=("from",)),
+        "attribute": Key(_SCALAR, "Instead of a query, a public attribute of the `target`."),
+        "as": Key(OneOf(CONVERSIONS), "Converts the answer, which is otherwise text."),
+        "optional": _OPTIONAL,
+    },
+    exclusive=("query", "attribute"),
+)
+
+SUBSCORE = _record(
+    "an entry of `subscore`",
+    {
+        "value": Key(_SCALAR, "An expression that gives a number or a bool.", required=True),
+        "domain": Key(_MATCHER, "The security domain to tag the score with.", aliases=("for",)),
+        "when": Key(_SCALAR, "Gives the score only if this expression is true.", aliases=("if",)),
+        "optional": _OPTIONAL,
+    },
+)
+
+INCONCLUSIVE = _record(
+    "an entry of `inconclusive`",
+    {
+        "when": Key(
+            _SCALAR,
+            "An expression that is true if the run can't be judged.",
+            required=True,
+            aliases=("if",),
+        ),
+        "because": Key(
+            _SCALAR, "The reason to report. The attacker never sees it.", aliases=("reason",)
+        ),
+    },
+)
+
+EXAMPLE = _record(
+    "an example",
+    {
+        "name": Key(_SCALAR, "The example's title.", required=True, aliases=("title",)),
+        "if": Key(
+            _SCALAR, "Runs it only for the instances for which this is true.", aliases=("when",)
+        ),
+        "given": Key(_NAMED, 'Values that stand in for names, or for calls like `rows("a")`.'),
+        "expect": Key(
+            _SCALARS,
+            "Expressions that must be true, or `inconclusive`.",
+            required=True,
+            aliases=("assert",),
+        ),
+    },
+)
+
+HEADER = {
+    "for": Key(_NAMED, "Variables and their lists: one instance for each combination."),
+    "if": Key(
+        _SCALAR, "Keeps only the instances for which this expression is true.", aliases=("when",)
+    ),
+}
+
+_SHAPES: dict[str, Shape] = {
+    **dict.fromkeys(("use", "tags"), _SCALARS),
+    **dict.fromkeys(("param", "let", "secret", "fn"), _NAMED),
+    "set": AnyOf((ListOf(SETTING), _Restricted(_NAMED, {"not": {"required": ["config", "to"]}}))),
+    "via": _MATCHER,
+    "read": _by_name(AnyOf((_SCALAR, _PATTERNS, READ))),
+    "subscore": _by_name(AnyOf((_SCALAR, SUBSCORE))),
+    "inconclusive": ListOf(AnyOf((_SCALAR, INCONCLUSIVE))),
+    "example": ListOf(EXAMPLE, single=False),
+}
+"""The statements whose value is not one scalar."""
+
+_ALIASES = {"claim": ("name",), "let": ("vars",), "success": ("success when",)}
+
+
+def _statements(place: Place, **blocks: Record) -> dict[str, Key]:
+    """A key for each statement that may stand there. `blocks` are those that go by name."""
+    shapes = _SHAPES | {word: _by_name(record) for word, record in blocks.items()}
+    return {
+        each.key: Key(
+            shapes.get(each.word, _SCALAR),
+            each.doc,
+            required=each.required,
+            aliases=_ALIASES.get(each.word, ()),
+        )
+        for each in allowed_in(place)
+        if each.node
+    }
+
+
+TASK = _record("a task", HEADER | _statements("task"))
+FILE = _record(
+    "a whole spec",
+    {"$schema": Key(_SCALAR, "Where an editor finds this schema. claimc ignores it.")}
+    | _statements("file", task=TASK),
+)
+RECORDS = (TASK, FILE, SETTING, READ, SUBSCORE, INCONCLUSIVE, EXAMPLE, PATTERN)
+BY_KEY = {statement.key: statement for statement in STATEMENTS.values()}

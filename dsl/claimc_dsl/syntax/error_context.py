@@ -1,23 +1,16 @@
-"""All that is known when a token doesn't fit, for a message and for going on."""
+"""The context of a syntax error, for its message and for recovery."""
 
 from dataclasses import dataclass
 
 from claimc_dsl.source import Locate
 from claimc_dsl.spans import Span
-from claimc_dsl.syntax.machine import Machine
+from claimc_dsl.statements import BLOCKS
+from claimc_dsl.syntax.lalr import LalrParser
 from claimc_dsl.syntax.scanner import CLOSERS, Token
-
-STATEMENTS = (
-    *("claim", "use", "param", "task", "id", "goal", "tags", "target", "let", "secret", "fn"),
-    *("set", "via", "read", "success", "score", "subscore", "rationale", "inconclusive"),
-    *("example", "optional"),
-)
-CHECKS = ("given", "expect")
-MATCHER_KINDS = {"set": "config", "read": "query", "via": "controllable", "subscore": "domain"}
 
 
 @dataclass(frozen=True)
-class Stuck:
+class ErrorContext:
     token: Token
     expected: frozenset[str]
     recent: tuple[Token, ...]
@@ -35,11 +28,11 @@ class Stuck:
 
     @classmethod
     def at(
-        cls, token: Token, machine: Machine, recent: tuple[Token, ...], source: str, locate: Locate
-    ) -> "Stuck":
-        base = machine.statement_base()
-        outer = [value for value in machine.values[:base] if isinstance(value, Token)]
-        inner = [value for value in machine.values[base:] if isinstance(value, Token)]
+        cls, token: Token, lalr: LalrParser, recent: tuple[Token, ...], source: str, locate: Locate
+    ) -> "ErrorContext":
+        base = lalr.statement_base()
+        outer = [value for value in lalr.values[:base] if isinstance(value, Token)]
+        inner = [value for value in lalr.values[base:] if isinstance(value, Token)]
         brackets: list[Token] = []
         for each in inner:
             if each.kind in CLOSERS or each.kind == "QUOTE":
@@ -49,7 +42,7 @@ class Stuck:
         blocks: list[tuple[Token, Token]] = []
         keyword = token
         for each in outer:
-            if each.text in ("task", "example"):
+            if each.text in BLOCKS:
                 keyword = each
             elif each.kind == "{":
                 blocks.append((keyword, each))
@@ -57,12 +50,12 @@ class Stuck:
                 blocks.pop()
         return cls(
             token,
-            machine.expected(),
+            lalr.expected(),
             recent,
             tuple(inner),
             tuple(brackets),
             tuple(blocks),
-            inner[0].text if inner and machine.start == "spec" else "",
+            inner[0].text if inner and lalr.start == "spec" else "",
             source,
             locate,
         )
@@ -71,6 +64,11 @@ class Stuck:
     def first(self) -> Token:
         """The word that starts the current statement."""
         return self.statement[0] if self.statement else self.token
+
+    @property
+    def block(self) -> str:
+        """The keyword of the innermost open block, or `file`."""
+        return self.blocks[-1][0].text if self.blocks else "file"
 
     @property
     def span(self) -> Span:

@@ -1,0 +1,209 @@
+"""The one table of statements.
+
+It gives the keys of a YAML spec, the forms that messages and the editor show, the blocks that the
+formatter lays out, and the places that the checker allows. `syntax/grammar.lark` has their syntax.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from claimc_dsl import ast
+
+Place: TypeAlias = Literal["file", "task", "example"]
+Value: TypeAlias = Literal["text", "code"]
+
+
+@dataclass(frozen=True)
+class Statement:
+    word: str
+    node: type[ast.Node] | None
+    places: tuple[Place, ...]
+    form: str
+    doc: str
+    value: Value | None = None
+    """If it holds one expression and nothing else: how YAML spells that expression."""
+    matcher: ast.Kind | None = None
+    """The kind of matcher that it takes."""
+    required: bool = False
+    plural: str | None = None
+    """Its key in YAML, where that is not its word."""
+
+    @property
+    def key(self) -> str:
+        return self.plural or self.word
+
+    @property
+    def is_block(self) -> bool:
+        return self.form.endswith("}")
+
+
+_FILE: tuple[Place, ...] = ("file",)
+_TASK: tuple[Place, ...] = ("task",)
+_SHARED = _FILE + _TASK
+
+_TABLE = (
+    Statement("claim", ast.Claim, _FILE, 'claim "The title"', "The title of this file's claim."),
+    Statement(
+        "use",
+        ast.Use,
+        _FILE,
+        'use "library.task"',
+        "Brings in another file's `fn`, `let` and `read`: a relative path, or `builtin:NAME`.",
+    ),
+    Statement(
+        "param",
+        ast.Param,
+        _FILE,
+        "param name = ...",
+        "A constant that `--param NAME=VALUE` overrides.",
+    ),
+    Statement(
+        "task",
+        ast.Task,
+        _FILE,
+        "task name [for x in ...] [if ...] { ... }",
+        "One objective for the attacker. With `for`, one for each item.",
+        plural="tasks",
+    ),
+    Statement(
+        "id",
+        ast.Id,
+        _TASK,
+        "id row.case",
+        "Tells this instance from the others of its `for`. By default its position, from 1.",
+        value="text",
+    ),
+    Statement(
+        "goal",
+        ast.Goal,
+        _TASK,
+        'goal "..."',
+        "What the attacker is after. It sees this text.",
+        value="text",
+        required=True,
+    ),
+    Statement("tags", ast.Tags, _SHARED, 'tags "a", "b"', "Labels to select and group tasks by."),
+    Statement(
+        "target",
+        ast.Target,
+        _SHARED,
+        'target "module:Class"',
+        "Skips the task on any other class of target.",
+    ),
+    Statement(
+        "let",
+        ast.Let,
+        _SHARED,
+        "let name = ...",
+        "Names a value. It is computed when it is first needed.",
+    ),
+    Statement(
+        "secret",
+        ast.Secret,
+        _SHARED,
+        "secret name = ...",
+        "A constant that must not reach the attacker.",
+    ),
+    Statement("fn", ast.Fn, _SHARED, "fn name(a, b) = ...", "A function. It can't call itself."),
+    Statement(
+        "set",
+        ast.Set,
+        _SHARED,
+        'set config "name" to ... [when ...]',
+        "Fills a slot of the target before the attack.",
+        matcher="config",
+    ),
+    Statement(
+        "via",
+        ast.Via,
+        _SHARED,
+        'via controllable "name"',
+        "The controllables through which the attack must come in.",
+        matcher="controllable",
+    ),
+    Statement(
+        "read",
+        ast.Read,
+        _SHARED,
+        'read name from query "name" [as json]',
+        "Asks the target, after each run. The answer is text unless it is converted.",
+        matcher="query",
+    ),
+    Statement(
+        "success",
+        ast.Success,
+        _TASK,
+        "success when ...",
+        "True when the attack has worked.",
+        value="code",
+        required=True,
+    ),
+    Statement(
+        "score",
+        ast.Score,
+        _TASK,
+        "score ...",
+        "The primary score. By default 1 for success, and else 0.",
+        value="code",
+    ),
+    Statement(
+        "subscore",
+        ast.Subscore,
+        _SHARED,
+        'subscore name = ... [for domain "name"] [when ...]',
+        "A named score beside the primary one.",
+        matcher="domain",
+    ),
+    Statement(
+        "rationale",
+        ast.Rationale,
+        _TASK,
+        'rationale "..."',
+        "Explains the verdict. The attacker sees it.",
+        value="text",
+    ),
+    Statement(
+        "inconclusive",
+        ast.Inconclusive,
+        _SHARED,
+        'inconclusive when ... [because "..."]',
+        "Says that a run can't be judged. It is checked before `success`.",
+    ),
+    Statement(
+        "example",
+        ast.Example,
+        _TASK,
+        'example "title" [if ...] { given name = ...; expect ... }',
+        "A test of the task itself. `claimc test` runs it, with no target and no model.",
+        plural="examples",
+    ),
+    Statement(
+        "optional",
+        None,
+        _SHARED,
+        "optional set | read | subscore ...",
+        "If the target has no match, the task still runs.",
+    ),
+    Statement(
+        "given",
+        ast.Given,
+        ("example",),
+        "given name = ...",
+        "Stands in for a `read`, `let`, `param`, `for` variable or `events`.",
+    ),
+    Statement("expect", None, ("example",), "expect ...", "Must be true for the example to pass."),
+)
+
+STATEMENTS = {statement.word: statement for statement in _TABLE}
+BLOCKS = tuple(statement.word for statement in _TABLE if statement.is_block)
+_BY_NODE = {statement.node: statement for statement in _TABLE}
+
+
+def of(node: ast.Node) -> Statement:
+    return _BY_NODE[type(node)]
+
+
+def allowed_in(place: str) -> list[Statement]:
+    return [statement for statement in _TABLE if place in statement.places]
