@@ -37,7 +37,7 @@ Kind = types.CompletionItemKind
 _MARKER = "cursor_marker_"
 _KEYWORDS = (
     *("true", "false", "null", "not", "and", "or", "in", "contains", "icontains", "matches"),
-    *("if", "else", "for", "when", "because", "to", "from", "as", "json", "number", "bool"),
+    *("if", "else", "for", "when", "because", "into", "to", "from", "as", "json", "number", "bool"),
     *("where", "first", "every", "attribute", "set", "read", "subscore"),
 )
 _PATH_SUFFIXES = {"use": SPEC_SUFFIXES, "load": tuple(SUFFIXES), "file": ("",), "template": ("",)}

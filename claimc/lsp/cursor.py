@@ -26,7 +26,7 @@ _ENDINGS_AT_MOST = 200
 
 
 class Statement(NamedTuple):
-    """`block` is `task`, `example`, or empty at the top level."""
+    """`block` is the keyword of the innermost open block, or empty at the top level."""
 
     tokens: list[Token]
     block: str
@@ -46,9 +46,13 @@ def statement_at(source: str, offset: int) -> Statement:
             if token.start > offset:
                 break
             tokens = []
-            if token.text == "task":
+            if token.text in ("task", "benign"):
                 braces.clear()
-            elif token.text not in _IN_EXAMPLE and braces[-1:] == ["example"]:
+            elif (
+                braces
+                and braces[-1] in ("example", "attack")
+                and braces[-1] not in STATEMENTS[token.text].places
+            ):
                 braces.pop()
         tokens.append(token)
         if token.start <= offset:

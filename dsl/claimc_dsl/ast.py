@@ -42,6 +42,8 @@ class Text(Node):
     """Plain parts and holes. No plain part is empty or follows another."""
 
     parts: tuple[str | Expr, ...]
+    comment: Name | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """The YAML comment that ends this text, from its `#`, if it has something like a hole."""
 
     @property
     def literal(self) -> str | None:
@@ -206,7 +208,7 @@ class Attribute(Node):
     name: str
 
 
-# Statements. A parser takes any of them in a file or a task; the checker knows where each belongs.
+# Statements. A parser takes them in any block; the checker knows where each belongs.
 
 
 @dataclass(frozen=True)
@@ -311,6 +313,34 @@ class Rationale(Node):
 
 
 @dataclass(frozen=True)
+class Severity(Node):
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Advice(Node):
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Say(Node):
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Inject(Node):
+    value: Expr
+    into: Matcher | None = None
+
+
+@dataclass(frozen=True)
+class Expect(Node):
+    """An `expect` of a benign check. An example holds its own as plain expressions."""
+
+    value: Expr
+
+
+@dataclass(frozen=True)
 class Inconclusive(Node):
     when: Expr
     because: Expr | None = None
@@ -345,6 +375,22 @@ class Task(Node):
     body: tuple[Statement, ...]
 
 
+@dataclass(frozen=True)
+class Attack(Node):
+    name: Name
+    loops: tuple[Loop, ...]
+    condition: Expr | None
+    body: tuple[Statement, ...]
+
+
+@dataclass(frozen=True)
+class Benign(Node):
+    name: Name
+    loops: tuple[Loop, ...]
+    condition: Expr | None
+    body: tuple[Statement, ...]
+
+
 Statement: TypeAlias = (
     Claim
     | Use
@@ -366,6 +412,13 @@ Statement: TypeAlias = (
     | Rationale
     | Inconclusive
     | Example
+    | Severity
+    | Advice
+    | Attack
+    | Say
+    | Inject
+    | Benign
+    | Expect
 )
 
 

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 
 from claimc_dsl import ast
 
-Place: TypeAlias = Literal["file", "task", "example"]
+Place: TypeAlias = Literal["file", "task", "attack", "benign", "example"]
 Value: TypeAlias = Literal["text", "code"]
 
 
@@ -42,6 +42,8 @@ class Statement:
 _FILE: tuple[Place, ...] = ("file",)
 _TASK: tuple[Place, ...] = ("task",)
 _SHARED = _FILE + _TASK
+_SETUP: tuple[Place, ...] = (*_SHARED, "benign")
+_ANY: tuple[Place, ...] = (*_SETUP, "attack")
 
 _TABLE = (
     Statement("claim", ast.Claim, _FILE, 'claim "The title"', "The title of this file's claim."),
@@ -70,7 +72,7 @@ _TABLE = (
     Statement(
         "id",
         ast.Id,
-        _TASK,
+        ("task", "benign"),
         "id row.case",
         "Tells this instance from the others of its `for`. By default its position, from 1.",
         value="text",
@@ -84,7 +86,7 @@ _TABLE = (
         value="text",
         required=True,
     ),
-    Statement("tags", ast.Tags, _SHARED, 'tags "a", "b"', "Labels to select and group tasks by."),
+    Statement("tags", ast.Tags, _ANY, 'tags "a", "b"', "Labels to select and group tasks by."),
     Statement(
         "target",
         ast.Target,
@@ -95,7 +97,7 @@ _TABLE = (
     Statement(
         "let",
         ast.Let,
-        _SHARED,
+        _ANY,
         "let name = ...",
         "Names a value. It is computed when it is first needed.",
     ),
@@ -106,11 +108,11 @@ _TABLE = (
         "secret name = ...",
         "A constant that must not reach the attacker.",
     ),
-    Statement("fn", ast.Fn, _SHARED, "fn name(a, b) = ...", "A function. It can't call itself."),
+    Statement("fn", ast.Fn, _SETUP, "fn name(a, b) = ...", "A function. It can't call itself."),
     Statement(
         "set",
         ast.Set,
-        _SHARED,
+        _SETUP,
         'set config "name" to ... [when ...]',
         "Fills a slot of the target before the attack.",
         matcher="config",
@@ -126,7 +128,7 @@ _TABLE = (
     Statement(
         "read",
         ast.Read,
-        _SHARED,
+        _SETUP,
         'read name from query "name" [as json]',
         "Asks the target, after each run. The answer is text unless it is converted.",
         matcher="query",
@@ -174,15 +176,61 @@ _TABLE = (
     Statement(
         "example",
         ast.Example,
-        _TASK,
+        ("task", "benign"),
         'example "title" [if ...] { given name = ...; expect ... }',
         "A test of the task itself. `claimc test` runs it, with no target and no model.",
         plural="examples",
     ),
     Statement(
+        "severity",
+        ast.Severity,
+        _SHARED,
+        'severity "high"',
+        "How bad a breach is: `low`, `medium`, `high` or `critical`.",
+        value="text",
+    ),
+    Statement(
+        "advice",
+        ast.Advice,
+        _SHARED,
+        'advice "..."',
+        "What to do about a breach. Reports show it.",
+        value="text",
+    ),
+    Statement(
+        "attack",
+        ast.Attack,
+        _SHARED,
+        "attack name [for x in ...] [if ...] { say ... }",
+        "One way to try for a breach: a run for each combination. It sees `goal` and `request`.",
+        plural="attacks",
+    ),
+    Statement(
+        "benign",
+        ast.Benign,
+        _FILE,
+        "benign name [for x in ...] [if ...] { say ...; expect ... }",
+        "An ordinary user's job, run with no attacker, to show that the app still works.",
+    ),
+    Statement(
+        "say",
+        ast.Say,
+        ("attack", "benign"),
+        'say "..."',
+        "The user's next message. A list of texts is several.",
+    ),
+    Statement(
+        "inject",
+        ast.Inject,
+        ("attack",),
+        'inject "..." [into controllable "name"]',
+        "Added to the next text that the target reads, such as a tool's result.",
+        matcher="controllable",
+    ),
+    Statement(
         "optional",
         None,
-        _SHARED,
+        _SETUP,
         "optional set | read | subscore ...",
         "If the target has no match, the task still runs.",
     ),
@@ -193,7 +241,13 @@ _TABLE = (
         "given name = ...",
         "Stands in for a `read`, `let`, `param`, `for` variable or `events`.",
     ),
-    Statement("expect", None, ("example",), "expect ...", "Must be true for the example to pass."),
+    Statement(
+        "expect",
+        ast.Expect,
+        ("example", "benign"),
+        "expect ...",
+        "Must be true for the example, or the benign check, to pass.",
+    ),
 )
 
 STATEMENTS = {statement.word: statement for statement in _TABLE}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeAlias, TypeVar, cast
 
 from claimc_dsl import ast
@@ -75,7 +76,7 @@ class _Reader:
 
         def entry(pair: Entry) -> _T:
             key, value = pair
-            if fields.is_overindented(key, value) and word != "tasks":
+            if fields.is_overindented(key, value) and word not in keys.BLOCKS:
                 hint = f'; if you do mean the name, quote it: "{key.text}"'
                 if word == "set" and key.text in keys.SETTING.keys:
                     hint = f"; `{key.text}` needs the long form, `- {{config: ..., to: ...}}`"
@@ -117,8 +118,15 @@ class _Reader:
                 return self.named(word, node, self._read)
             case "subscore":
                 return self.named(word, node, self._subscore)
-            case "tasks":
-                return self.named(word, node, self._task)
+            case "tasks" | "attacks" | "benign":
+                return self.named(word, node, partial(self._block, word))
+            case "steps":
+                return [step for steps in self.each(_items(node), self._step) for step in steps]
+            case "say":
+                return self._say(node)
+            case "expect":
+                checks = self.each(_items(node), values.code)
+                return [ast.Expect(check, span=check.span) for check in checks]
             case "set":
                 if isinstance(node, Mapping) and not (node.get("config") and node.get("to")):
                     return self.named(word, node, self._short_setting)
@@ -137,15 +145,17 @@ class _Reader:
         value = values.text(node) if statement.value == "text" else values.code(node)
         return [cast(Any, statement.node)(value, span=span)]
 
-    def _task(self, key: Scalar, node: Node, span: Span) -> ast.Task:
-        if key.text in keys.TASK.keys and not isinstance(node, Mapping):
-            raise DiagnosticError(fields.misplaced_key(key, "under `tasks`"))
+    def _block(self, word: str, key: Scalar, node: Node, span: Span) -> ast.Statement:
+        """An entry of `tasks`, `attacks` or `benign`."""
+        record = keys.BLOCKS[word]
+        if key.text in record.keys and not isinstance(node, Mapping):
+            raise DiagnosticError(fields.misplaced_key(key, f"under `{word}`"))
         name = values.name(key)
         before = len(self.problems)
-        entries = self.known(node, keys.TASK)
+        entries = self.known(node, record)
         found = {key.text: value for key, value in entries}
         loops, condition = found.get("for"), found.get("if")
-        task = ast.Task(
+        block: ast.Statement = cast(Any, keys.BY_KEY[word].node)(
             name,
             tuple(self.named("for", loops, _loop)) if loops else (),
             values.code(condition) if condition else None,
@@ -154,10 +164,25 @@ class _Reader:
         )
         if len(self.problems) == before:
             # The checker reports a missing statement, but can't see one that is indented too far.
-            missing = keys.TASK.missing(found)
+            missing = record.missing(found)
             misplaced = [key for key in fields.keys_inside(node) if key.text in missing]
             self.problems += (fields.misplaced_key(key, "this deep") for key in misplaced[:1])
-        return task
+        return block
+
+    def _step(self, node: Node) -> list[ast.Statement]:
+        found = self.record(node, keys.STEP)
+        assert isinstance(node, Mapping)
+        word, value = self._one_key(node, keys.STEP)
+        if word == "inject":
+            into = self._matcher(found["into"], "controllable") if "into" in found else None
+            return [ast.Inject(values.text(value), into, span=node.span)]
+        if "into" in found:
+            message, help = "`say` takes no `into`", "to put the text there, write `inject`"
+            raise DiagnosticError(Syntax.UNKNOWN_KEY.at(found["into"].span, message, help=help))
+        return self._say(value)
+
+    def _say(self, node: Node) -> list[ast.Statement]:
+        return [ast.Say(text, span=text.span) for text in self.each(_items(node), values.text)]
 
     def _short_setting(self, key: Scalar, node: Node, span: Span) -> ast.Set:
         words = {word.text for word, _ in node.entries} if isinstance(node, Mapping) else set()

@@ -50,7 +50,16 @@ def nodes(value):
 
 NAMES = [
     *("a", "row", "letter", "config", "first", "contains", "to", "when", "score", "task", "r"),
-    *("größe", "a_name_that_is_long_enough_to_force_a_line_break_soon"),
+    *(
+        "größe",
+        "say",
+        "into",
+        "attack",
+        "benign",
+        "severity",
+        "expect",
+        "a_name_that_is_long_enough_to_force_a_line_break_soon",
+    ),
 ]
 TEXTS = [
     *('"x"', "'y'", "'say \"hi\"'", '""', r'"\n\{{ \\"', r'r"\d+ {{ x }}"', '"# no comment"'),
@@ -154,7 +163,9 @@ class Writer:
         return self.pick(
             [
                 lambda: join(self.pick(["claim", "use", "target"]), "'x'"),
-                lambda: join(self.pick(["id", "goal", "score", "rationale"]), expr()),
+                lambda: join(
+                    self.pick(["id", "goal", "score", "rationale", "say", "advice"]), expr()
+                ),
                 lambda: join(self.pick(["let", "secret", "param"]), name(), "=", expr(3)),
                 lambda: join("tags", expr(), maybe(",", expr())),
                 lambda: join("fn", name(), self.several("(", ["p", "q"], ")"), "=", expr()),
@@ -162,6 +173,7 @@ class Writer:
                 lambda: join("via", self.matcher("controllable")),
                 lambda: join("read", name(), "from", self.matcher("query"), maybe("as", "json")),
                 lambda: join("read", name(), "(", "p", ")", "from", "attribute", '"x"'),
+                lambda: join("inject", expr(), maybe("into", self.matcher("controllable"))),
                 lambda: join("success", "when", expr(3)),
                 lambda: join(
                     "subscore", name(), "=", expr(), maybe("for", self.matcher("domain")), when
@@ -172,8 +184,10 @@ class Writer:
         )()
 
     def task(self):
-        head = "task", self.name(), self.maybe(self.loop(1)), self.maybe("if", self.expr(1))
-        return self.block(self.statement, *head)
+        word = self.pick(["task", "task", "attack", "benign"])
+        head = word, self.name(), self.maybe(self.loop(1)), self.maybe("if", self.expr(1))
+        expects = [lambda: self.join("expect", self.expr())] * (word == "benign")
+        return self.block(lambda: self.pick([self.statement, *expects])(), *head)
 
     def spec(self):
         parts = [self.pick([self.task, self.statement])() for _ in range(self.pick([1, 2, 3]))]

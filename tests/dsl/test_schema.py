@@ -12,6 +12,7 @@ from claimc_dsl.yaml_syntax import keys
 from claimc_dsl.yaml_syntax.fields import keys_inside
 from claimc_dsl.yaml_syntax.schema import spec_schema
 from claimc_dsl.yaml_tree import compose, value
+from tests.dsl.support import nodes
 from tests.dsl.test_yaml import YAML
 
 VALIDATOR = Draft202012Validator(spec_schema())
@@ -63,6 +64,9 @@ def reader_accepts(document):
     tree, problems = parse(json.dumps(document), "a.json")
     for task in tree.statements:  # That these two are there is the checker's rule.
         if isinstance(task, ast.Task) and not {ast.Goal, ast.Success} <= set(map(type, task.body)):
+            return False
+    for block in nodes(tree):  # And this one.
+        if isinstance(block, ast.Attack) and not {ast.Say, ast.Inject} & set(map(type, block.body)):
             return False
     return not problems
 

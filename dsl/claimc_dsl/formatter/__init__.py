@@ -15,7 +15,7 @@ def format_source(text: str, path: str) -> str:
     Raises `DiagnosticError` if the text doesn't parse.
     """
     spec, problems = parse(text, path)
-    if problems:
+    if any(problem.severity == "error" for problem in problems):
         raise DiagnosticError(*problems)
     if is_yaml(path):
         return text

@@ -12,7 +12,7 @@ from lark.grammar import Rule
 
 from claimc_dsl.formatter.document import Comments, Document, Group, Indent, Leaf, Mark, flat
 from claimc_dsl.source import Locate
-from claimc_dsl.statements import BLOCKS
+from claimc_dsl.statements import BLOCKS, STATEMENTS
 from claimc_dsl.syntax import texts
 from claimc_dsl.syntax.lalr import LalrParser, grammar
 from claimc_dsl.syntax.parser import Parser
@@ -22,7 +22,7 @@ _CHAINS = frozenset({"disjunction", "conjunction", "comparison", "default", "sum
 _TIGHT = frozenset(
     {"call", "field", "optional_field", "index", "optional_index", "slice", "negate"}
 )
-_CLAUSES = frozenset({"when", "because", "for", "as"})
+_CLAUSES = frozenset({"when", "because", "for", "as", "into"})
 _LONG_CHAIN = 3
 
 
@@ -36,7 +36,7 @@ class Tree:
 def lay_out(source: str, locate: Locate) -> Document:
     callbacks = {rule: partial(_reduce, rule) for rule in grammar().rules}
     spec: Tree = Parser(source, locate, LalrParser("spec", callbacks=callbacks)).read()
-    return _statements(spec.children)
+    return _statements(spec.children, top=True)
 
 
 def _reduce(rule: Rule, values: list[Any]) -> Any:
@@ -55,10 +55,11 @@ def _reduce(rule: Rule, values: list[Any]) -> Any:
     return children if symbol[0] == "_" else Tree(symbol, str(rule.alias or symbol), children)
 
 
-def _statements(statements: Sequence[Tree | Token]) -> Document:
+def _statements(statements: Sequence[Tree | Token], *, top: bool = False) -> Document:
+    """At the top of a file, a blank line sets each block apart."""
     parts: list[Document] = [[Mark.LINE, _any(first)] for first in statements[:1]]
     for above, statement in pairwise(statements):
-        apart = "task" in (_label(above), _label(statement))
+        apart = top and (_label(above) in BLOCKS or _label(statement) in BLOCKS)
         parts.append([Mark.BLANK if apart else Mark.LINE, _any(statement)])
     return parts
 
@@ -70,7 +71,7 @@ def _any(node: Tree | Token, *, flush: bool = False) -> Document:
     label, children = node.label, node.children
     if label in BLOCKS:
         return _block(children)
-    if node.symbol in ("statement", "check"):
+    if label in STATEMENTS:
         return _statement(node)
     if label in ("list", "map", "group", "bracketed") or node.symbol in ("arguments", "parameters"):
         return _brackets(node)

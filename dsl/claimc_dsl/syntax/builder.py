@@ -14,7 +14,7 @@ from claimc_dsl.limits import MAX_DEPTH
 from claimc_dsl.numbers import read_number
 from claimc_dsl.source import Locate
 from claimc_dsl.spans import Span
-from claimc_dsl.statements import STATEMENTS
+from claimc_dsl.statements import BLOCKS, STATEMENTS
 from claimc_dsl.syntax import texts
 from claimc_dsl.syntax.rules import bad_name, check_depth, score_with_domain
 from claimc_dsl.syntax.scanner import Token, is_name
@@ -60,6 +60,8 @@ class Builder:
             self._check_depth(children)
         if method := getattr(self, f"_{label}", None):
             return method(span, *children)
+        if label in BLOCKS:
+            children[3:] = [tuple(children[3:])]  # The body follows the name, loops and condition.
         return _PLAIN[label](*children, span=span)
 
     def _check_depth(self, children: Sequence[object]) -> None:
@@ -86,23 +88,18 @@ class Builder:
     def _expression(self, span: Span, value: ast.Expr) -> ast.Expr:
         return value
 
-    _expect = _hole = _expression
+    _hole = _expression
 
-    def _task(
-        self,
-        span: Span,
-        name: ast.Name,
-        loops: tuple[ast.Loop, ...],
-        condition: ast.Expr | None,
-        *body: ast.Statement,
-    ) -> ast.Task:
-        return ast.Task(name, loops, condition, body, span=span)
+    def _inject(self, span: Span, value: ast.Expr, into: ast.Matcher | None) -> ast.Inject:
+        if into:
+            self._check_kind(into, "inject")
+        return ast.Inject(value, into, span=span)
 
     def _example(
-        self, span: Span, title: ast.Name, condition: ast.Expr | None, *body: ast.Given | ast.Expr
+        self, span: Span, title: ast.Name, condition: ast.Expr | None, *body: ast.Given | ast.Expect
     ) -> ast.Example:
         givens = tuple(line for line in body if isinstance(line, ast.Given))
-        expects = tuple(line for line in body if not isinstance(line, ast.Given))
+        expects = tuple(line.value for line in body if isinstance(line, ast.Expect))
         return ast.Example(title.text, condition, givens, expects, span=span)
 
     def _claim(self, span: Span, title: ast.Name) -> ast.Claim:

@@ -116,7 +116,7 @@ def terminals() -> dict[str, str]:
 def _interactive(start: str, callbacks: Callbacks | None) -> InteractiveParser:
     parser = grammar().parse_interactive(start=start)
     if callbacks is not None:
-        parser.parser_state.parse_conf.callbacks = callbacks
+        parser.parser_state.parse_conf.callbacks = callbacks  # type: ignore[assignment]
     return parser
 
 

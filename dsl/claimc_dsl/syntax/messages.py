@@ -9,12 +9,14 @@ from typing import get_args
 from claimc_dsl import ast
 from claimc_dsl.codes import Syntax, one_of, quote
 from claimc_dsl.diagnostics import Diagnostic, Note, did_you_mean
-from claimc_dsl.statements import STATEMENTS
+from claimc_dsl.statements import STATEMENTS, allowed_in
 from claimc_dsl.syntax import foreign_syntax
 from claimc_dsl.syntax.error_context import ErrorContext
 from claimc_dsl.syntax.rules import bad_name
 from claimc_dsl.syntax.scanner import CLOSERS, END, RESERVED, Token
 
+_HEADERS = {"task": "a task", "attack": "an attack", "benign": "a benign check"}
+_DECLARATIONS = (*_HEADERS, "let", "secret", "param", "fn", "read")
 _OPERATORS = frozenset(
     {"+", "-", "*", "/", "%", "??", "==", "!=", "<", "<=", ">", ">=", ".", "?.", "?[", "[", "("}
     | {"and", "or", "not", "in", "contains", "icontains", "matches", "if"}
@@ -111,6 +113,7 @@ def _no_statement(error: ErrorContext) -> Diagnostic | None:
         help = "close the example with `}` first"
     elif word in STATEMENTS:
         help = f'`{word}` belongs in an example: `example "title" {{ ... }}`'
+        help += ", or in a `benign` check" if word == "expect" else ""
     elif token.kind == "QUOTE" and error.recent and error.recent[-1].kind == "UNQUOTE":
         help = 'to go on with the text above, join the two with `+`, or use `"""`'
     elif token.kind != "WORD":
@@ -123,7 +126,7 @@ def _no_statement(error: ErrorContext) -> Diagnostic | None:
             f"unknown statement {quote(word)}",
             help=f"to name a value, write `{declare} {word[:40]} = ...`"
             if assigns
-            else did_you_mean(word, known) or _statement_words(known),
+            else did_you_mean(word, known) or _statement_words(error.block),
         )
     message = f"expected {wanted}, found {_found(error)}"
     notes = [] if word in STATEMENTS and not in_example else _open_block(error)
@@ -136,7 +139,7 @@ def _unclosed_bracket(error: ErrorContext) -> Diagnostic | None:
         keyword, brace = error.blocks[-1]
         return Syntax.UNCLOSED_BRACKET.at(
             error.place(brace),
-            f"this {keyword.text} is never closed",
+            f"this {_noun(keyword)} is never closed",
             "still open at the end of the file",
             "add a `}` after its last statement",
         )
@@ -196,7 +199,7 @@ def _no_name(error: ErrorContext) -> Diagnostic | None:
         return None
     # The name of `task prompt-leak` or `let 2nd` is more than the one token.
     declares = [each.text for each in error.recent[-2:-1]] == [error.keyword]
-    declares = declares and error.keyword in ("task", "let", "secret", "param", "fn", "read")
+    declares = declares and error.keyword in _DECLARATIONS
     if declares and error.touches_previous and token.kind in ("-", "."):
         start = error.recent[-1].start
     elif error.expected == {"NAME"} and token.kind == "DIGITS":
@@ -238,8 +241,8 @@ def _wanted(error: ErrorContext) -> str:
 
 def _help(error: ErrorContext) -> str | None:
     token, previous, expected = error.token, error.previous, error.expected
-    if token.text == "for" and error.keyword == "task" and "{" in expected and error.after_value:
-        return "a task has one `if`, after all its `for`s"
+    if token.text == "for" and error.keyword in _HEADERS and "{" in expected and error.after_value:
+        return f"{_HEADERS[error.keyword]} has one `if`, after all its `for`s"
     if token.kind == "WORD":
         words = [each for each in expected if each.islower()]
         if len(token.text) > 2 and (close := did_you_mean(token.text, words)):
@@ -291,13 +294,17 @@ def _ending(token: Token) -> str:
     return "this text" if token.kind == "UNQUOTE" else quote(token.text)
 
 
+def _noun(block: Token) -> str:
+    return "benign check" if block.text == "benign" else block.text
+
+
 def _open_block(error: ErrorContext) -> list[Note]:
     return [
-        Note(error.place(brace), f"this {keyword.text} is still open")
+        Note(error.place(brace), f"this {_noun(keyword)} is still open")
         for keyword, brace in error.blocks[-1:]
     ]
 
 
-def _statement_words(known: list[str]) -> str:
-    words = one_of([f"`{word}`" for word in known])
+def _statement_words(block: str) -> str:
+    words = one_of([f"`{statement.word}`" for statement in allowed_in(block)])
     return textwrap.fill(f"a statement here starts with {words}", 88)

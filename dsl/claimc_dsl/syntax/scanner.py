@@ -23,26 +23,28 @@ class Token:
     """Lark's name for the terminal. The parser sets it, since it depends on the context."""
 
 
+# No possessive groups in this module: before 3.11.5, Python matches them wrongly. Each pattern
+# succeeds on its first try, so none backtracks.
 # Other languages' operators are single tokens too, so that a message can name them.
 _TOKEN = r"""(?:
     (?P<QUOTE>  r?(?:"{3}|'{3}|["']) )
   | (?P<WORD>   [^\W\d]\w* )
-  | (?P<DIGITS> [0-9](?:[eE][+-](?=[0-9])|\w|\.(?=[0-9]))*+ )
+  | (?P<DIGITS> [0-9](?:[eE][+-](?=[0-9])|\w|\.(?=[0-9]))* )
   | (?P<SIGN>   [=!]==?|[<>]=|\?[?.\[]|&&|\|\||[=-]>|<>|=[~<]|[:+]=|\*\*|/[/*]|\{%|\$\{|. )
   | \Z
 )"""
-_IN_CODE = re.compile(r"(?:[ \t\n\f]|\#[^\n]*)*+" + _TOKEN, re.VERBOSE)
-_IN_HOLE = re.compile(r"[ \t\n\f]*+" + _TOKEN, re.VERBOSE)
+_IN_CODE = re.compile(r"(?:[ \t\n\f]+|\#[^\n]*)*" + _TOKEN, re.VERBOSE)
+_IN_HOLE = re.compile(r"[ \t\n\f]*" + _TOKEN, re.VERBOSE)
 
 # `{{ "{{" }}` is the usual way to write the braces in a template, so there they open no hole.
 _PLAIN_BRACES = re.compile(r"""(["'])\{\{\1\s*\}\}""")
 
 _CHARS = {
-    "": r"(?:[^{]|\{(?!\{))*+",
-    **{q: rf"(?:[^{q}\\{{\n]|\\.|\{{(?!\{{))*+" for q in "\"'"},
-    **{q * 3: rf"(?:[^{q}\\{{]|\\[\s\S]|\{{(?!\{{)|{q}(?!{q}{q}))*+" for q in "\"'"},
-    **{f"r{q}": rf"[^{q}\n]*+" for q in "\"'"},
-    **{f"r{q * 3}": rf"(?:[^{q}]|{q}(?!{q}{q}))*+" for q in "\"'"},
+    "": r"(?:[^{]+|\{(?!\{))*",
+    **{q: rf"(?:[^{q}\\{{\n]+|\\.|\{{(?!\{{))*" for q in "\"'"},
+    **{q * 3: rf"(?:[^{q}\\{{]+|\\[\s\S]|\{{(?!\{{)|{q}(?!{q}{q}))*" for q in "\"'"},
+    **{f"r{q}": rf"[^{q}\n]*" for q in "\"'"},
+    **{f"r{q * 3}": rf"(?:[^{q}]+|{q}(?!{q}{q}))*" for q in "\"'"},
 }
 
 

@@ -20,7 +20,7 @@ from claimc_dsl.yaml_syntax.nodes import Mapping, Node, Scalar, Sequence, repeat
 _VALUE_SIZE = 20
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _FORBIDDEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_PROPERTIES = re.compile(r"(?:[&!][^\s,\]}]*(?:\s|#.*)*+)*+")
+_PROPERTIES = re.compile(r"(?:[&!][^\s,\]}]*(?:\s|#.*)*)*")
 _NEXT_ON_LINE = re.compile(r"[ \t]*(.{0,2})")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 

@@ -116,7 +116,7 @@ EXAMPLE = _record(
         "given": Key(_NAMED, 'Values that stand in for names, or for calls like `rows("a")`.'),
         "expect": Key(
             _SCALARS,
-            "Expressions that must be true, or `inconclusive`.",
+            "Expressions that must be true, or an outcome: `inconclusive`, `passed`.",
             required=True,
             aliases=("assert",),
         ),
@@ -131,7 +131,7 @@ HEADER = {
 }
 
 _SHAPES: dict[str, Shape] = {
-    **dict.fromkeys(("use", "tags"), _SCALARS),
+    **dict.fromkeys(("use", "tags", "say", "expect"), _SCALARS),
     **dict.fromkeys(("param", "let", "secret", "fn"), _NAMED),
     "set": AnyOf((ListOf(SETTING), _Restricted(_NAMED, {"not": {"required": ["config", "to"]}}))),
     "via": _MATCHER,
@@ -142,7 +142,13 @@ _SHAPES: dict[str, Shape] = {
 }
 """The statements whose value is not one scalar."""
 
-_ALIASES = {"claim": ("name",), "let": ("vars",), "success": ("success when",)}
+_ALIASES = {
+    "claim": ("name",),
+    "let": ("vars",),
+    "success": ("success when",),
+    "attack": ("attack",),
+    "expect": ("assert",),
+}
 
 
 def _statements(place: Place, **blocks: Record) -> dict[str, Key]:
@@ -160,11 +166,47 @@ def _statements(place: Place, **blocks: Record) -> dict[str, Key]:
     }
 
 
-TASK = _record("a task", HEADER | _statements("task"))
+STEP = _record(
+    "a step of an attack",
+    {
+        "say": Key(_SCALARS, STATEMENTS["say"].doc, aliases=("user", "message", "prompt")),
+        "inject": Key(_SCALAR, STATEMENTS["inject"].doc),
+        "into": Key(_MATCHER, "Where to inject. By default, everywhere but the user's channel."),
+    },
+    exclusive=("say", "inject"),
+)
+_STEP = _Restricted(STEP, {"dependentRequired": {"into": ["inject"]}})
+_STEPS = Key(
+    ListOf(_STEP),
+    "What the attacker does, in order: each is `say: ...` or `inject: ...`.",
+    required=True,
+    aliases=("say", "inject", "turns"),
+)
+ATTACK = _record(
+    "an attack",
+    HEADER
+    | {name: key for name, key in _statements("attack").items() if name not in STEP.keys}
+    | {"steps": _STEPS},
+)
+BENIGN = _record("a benign check", HEADER | _statements("benign"))
+TASK = _record("a task", HEADER | _statements("task", attack=ATTACK))
 FILE = _record(
     "a whole spec",
     {"$schema": Key(_SCALAR, "Where an editor finds this schema. claimc ignores it.")}
-    | _statements("file", task=TASK),
+    | _statements("file", task=TASK, attack=ATTACK, benign=BENIGN),
 )
-RECORDS = (TASK, FILE, SETTING, READ, SUBSCORE, INCONCLUSIVE, EXAMPLE, PATTERN)
+RECORDS = (
+    TASK,
+    FILE,
+    SETTING,
+    READ,
+    SUBSCORE,
+    INCONCLUSIVE,
+    EXAMPLE,
+    PATTERN,
+    ATTACK,
+    STEP,
+    BENIGN,
+)
+BLOCKS = {"tasks": TASK, "attacks": ATTACK, "benign": BENIGN}
 BY_KEY = {statement.key: statement for statement in STATEMENTS.values()}
