@@ -22,14 +22,13 @@ from claimc_compiler import signatures
 from claimc_compiler.data import SUFFIXES
 from claimc_compiler.files import BUILTIN, SHIPPED, SPEC_SUFFIXES
 from claimc_compiler.passes.scopes import Meaning, can_be_given, is_callable
-from claimc_compiler.program import Symbol
-from claimc_compiler.terms import Const, Op
+from claimc_compiler.terms import Const, Op, Symbol
 from claimc_compiler.types import ANY, Type
 from claimc_dsl import ast, parse
 from claimc_dsl.statements import STATEMENTS, allowed_in
 from claimc_dsl.syntax.scanner import Token, is_name
 from claimc_runtime.support.builtins.registry import Builtin
-from claimc_runtime.support.tables import column_key
+from claimc_runtime.support.rows import column_key
 
 Item = types.CompletionItem
 Kind = types.CompletionItemKind

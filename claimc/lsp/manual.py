@@ -6,8 +6,7 @@ from typing import NamedTuple, assert_never
 from claimc.lsp.model import Place
 from claimc_compiler.passes.lowering import usage
 from claimc_compiler.passes.scopes import Meaning
-from claimc_compiler.program import Symbol
-from claimc_compiler.terms import Local
+from claimc_compiler.terms import Local, Symbol
 from claimc_runtime.support.builtins.registry import Builtin
 
 _LONGEST = 300

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from claimc.lsp.workspace import View
 from claimc_compiler.analysis import analyze
 from claimc_compiler.passes.scopes import CANDIDATE_FIELDS, Scope, candidate_type
-from claimc_compiler.program import Block, Symbol, Task, Unit
-from claimc_compiler.terms import Comprehension, Local, Term, walk
+from claimc_compiler.program import Block, Task, Unit
+from claimc_compiler.terms import Comprehension, Local, Symbol, Term, walk
 from claimc_compiler.types import ANY, Type
 from claimc_dsl import ast
 from claimc_dsl.source import locator

@@ -14,8 +14,7 @@ from claimc.lsp.manual import Entry
 from claimc.lsp.model import Model, Place
 from claimc.lsp.workspace import View
 from claimc_compiler.passes.scopes import Meaning
-from claimc_compiler.program import Symbol
-from claimc_compiler.terms import Comprehension, Const, Local, Op
+from claimc_compiler.terms import Comprehension, Const, Local, Op, Symbol
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import DiagnosticError
 from claimc_dsl.spans import Span
