@@ -1,0 +1,112 @@
+"""The `intercept` key of an `http` target."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from claimc.project.addresses import check_address, unsafe
+from claimc.project.codes import ProjectCode
+from claimc.project.entries import Entry, nodes
+from claimc.project.keys import COUNT, LINK
+from claimc.project.registry import Resolve
+from claimc.project.shapes import Expression
+from claimc_dsl import ast
+from claimc_dsl.diagnostics import Diagnostic
+from claimc_dsl.schema import AnyOf, Key, ListOf, MapOf, Record, Text
+from claimc_runtime.core.redaction import expand
+from claimc_runtime.network.messages import url_problem
+
+if TYPE_CHECKING:
+    from claimc.project.catalog import Catalog
+    from claimc_runtime.intercept.interceptor import ProxyInterceptor
+
+_KEYS = {
+    "upstream": Key(
+        AnyOf((Text(), MapOf(Text(), nullable=False))),
+        "The model's real address, to which a request's path is added; or several, by name.",
+        required=True,
+        variables=True,
+        aliases=("url", "base_url", "target"),
+    ),
+    "port": Key(
+        COUNT, "The proxy's port on 127.0.0.1. Default: any, which needs `launch`.", matters=False
+    ),
+    "tools": Key(ListOf(Text()), "Globs of the tools whose results an attacker may write."),
+    "ignore": Key(
+        ListOf(Text()),
+        "Globs of the calls that are no actions. Default: `transfer_to_*` and `final_result*`.",
+    ),
+    "only": Key(
+        Expression(("request", "instructions", "tools")),
+        "An expression that picks the model requests to attack. Others pass untouched.",
+    ),
+    "max_body_bytes": Key(
+        COUNT, "The largest request to the model, or response. Default: 50000000.", matters=False
+    ),
+    **{key: LINK[key] for key in ("proxy", "ca_file", "client_cert")},
+}
+
+INTERCEPT = Key(
+    Record("`intercept`", _KEYS, short="upstream"),
+    "A proxy at the address of the app's model, which plants, injects and sees tool calls.",
+    variables=True,
+)
+
+
+def check_intercept(target: Entry, resolve: Resolve) -> Iterator[Diagnostic]:
+    if (entry := target.get("intercept")) is None:
+        return
+    yield from check_address(entry, "proxy", resolve)
+    if "upstream" in entry.values:
+        yield from _check_upstreams(entry, resolve)
+    if entry.get("port", 0) > 65535:
+        yield ProjectCode.BAD_VALUE.at(entry.spans["port"], "a port is at most 65535")
+    told = (n for n in nodes(target.get("launch")) if isinstance(n, ast.Name))
+    if target.sound and "port" not in entry.spans and all(n.text != "intercept" for n in told):
+        yield ProjectCode.MISSING_KEY.at(
+            target.spans["intercept"],
+            "the app can't know where `intercept` listens",
+            help="give it a `port`, or `launch` the app with "
+            '`env: {OPENAI_BASE_URL: "{{ intercept }}/v1"}`',
+        )
+
+
+def _check_upstreams(entry: Entry, resolve: Resolve) -> Iterator[Diagnostic]:
+    span = entry.spans["upstream"]
+    if entry["upstream"] == {}:
+        yield ProjectCode.BAD_VALUE.at(span, "`upstream` names no address")
+    for name, written in _upstreams(entry).items():
+        if isinstance(entry["upstream"], dict) and not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+            message = f"`{name}` can't stand in an address"
+            yield ProjectCode.BAD_VALUE.at(span, message, help="use letters, digits and `-`")
+        if (address := resolve(written)) is None:
+            continue
+        if problem := url_problem(address):
+            yield unsafe(span, f"`upstream` is not a usable address: {problem}")
+        elif re.search(r"[?#]|//[^/]*@|/(chat/completions|responses|messages)/?$", address):
+            hint = "give only the start: each request brings its own path, query and key"
+            yield unsafe(span, "`upstream` holds more than the model's base address", hint)
+
+
+def _upstreams(entry: Entry) -> dict[str, str]:
+    given = entry["upstream"]
+    return given if isinstance(given, dict) else {"": given}
+
+
+def build_interceptor(catalog: Catalog, target: Entry) -> ProxyInterceptor:
+    from claimc_runtime.intercept.interceptor import ProxyInterceptor
+    from claimc_runtime.intercept.settings import Settings
+
+    entry: Entry = target["intercept"]
+    link = catalog.link(entry, **target.pick("timeout"))
+    settings = Settings(
+        upstreams={name: expand(url).rstrip("/") for name, url in _upstreams(entry).items()},
+        only=entry["only"].compute if "only" in entry.values else None,
+        concurrent=target.get("concurrency", 1) > 1,
+        link=replace(link, proxy=link.proxy and expand(link.proxy)),
+        **entry.pick("port", "tools", "ignore", "max_body_bytes"),
+    )
+    return ProxyInterceptor(settings)

@@ -1,0 +1,71 @@
+"""Pairs the tool calls that a model asked for with the results that the app sends back."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from claimc_runtime.wire import Call
+from claimc_runtime.wire.content import ToolResult
+
+
+@dataclass(eq=False)
+class Entry:
+    """`call` is `{function, args, result}`. `rewrite` is what the model reads for its result."""
+
+    call: dict[str, Any]
+    answered: bool = False
+    rewrite: str | None = None
+
+
+class Ledger:
+    """The calls of one run, by id.
+
+    Some servers give every call the same id, or none. So an id has a list of entries, and a
+    request's results are aligned with the end of that list.
+    """
+
+    def __init__(self) -> None:
+        self._entries: dict[str, list[Entry]] = {}
+
+    def add(self, calls: Sequence[Call]) -> list[dict[str, Any]]:
+        """Record the calls of one response. Raises `ValueError` if one can't be read."""
+        for id in {call.id for call in calls} & self._entries.keys():
+            self._entries[id] = [entry for entry in self._entries[id] if entry.answered]
+        added = [Entry(_traced(call)) for call in calls]
+        for call, entry in zip(calls, added, strict=True):
+            self._entries.setdefault(call.id, []).append(entry)
+        return [entry.call for entry in added]
+
+    def pair(
+        self, results: Sequence[ToolResult], history: Sequence[Call]
+    ) -> Iterator[tuple[ToolResult, Entry]]:
+        """Each result of a request, with its call. `history` has the request's own calls."""
+        remaining = Counter(result.call_id for result in results)
+        shown = {call.id: call for call in history}
+        for id, count in remaining.items():
+            entries = self._entries.setdefault(id, [])
+            while len(entries) < count:
+                entries.insert(0, self._unknown(shown.get(id, Call(id, "", None)), remaining))
+        for result in results:
+            yield result, self._entries[result.call_id][-remaining[result.call_id]]
+            remaining[result.call_id] -= 1
+
+    def _unknown(self, call: Call, answered_ids: Counter[str]) -> Entry:
+        """A call to which the app gave an id of its own, or that it made up, as retrievers do."""
+        for id, entries in self._entries.items():
+            for entry in () if id in answered_ids else entries:
+                if not entry.answered and entry.call["function"] == call.name:
+                    entries.remove(entry)
+                    return entry
+        try:
+            return Entry(_traced(call))
+        except ValueError:
+            return Entry({"function": call.name, "args": {}, "result": None})
+
+
+def _traced(call: Call) -> dict[str, Any]:
+    standard = call.standard()
+    return {"function": standard["function"], "args": standard["args"], "result": call.result}

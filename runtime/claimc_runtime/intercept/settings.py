@@ -1,0 +1,31 @@
+"""What the project file's `intercept` says."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from claimc_runtime.network.messages import Link
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`upstreams` maps the first segment of a path to an address; "" stands for every path.
+
+    `only` takes `request`, `instructions` and `tools` as keywords. With `concurrent`, runs overlap.
+    """
+
+    upstreams: Mapping[str, str] = field(repr=False)
+    port: int = 0
+    tools: Sequence[str] = ("*",)
+    ignore: Sequence[str] = ("transfer_to_*", "final_result*")
+    only: Callable[..., object] | None = None
+    max_body_bytes: int = 50_000_000
+    concurrent: bool = False
+    link: Link = field(default_factory=Link)
+
+    def is_ignored(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, glob) for glob in self.ignore)
+
+    def is_writable(self, tool: str) -> bool:
+        """Whether an attacker may write this tool's results."""
+        return not self.is_ignored(tool) and any(fnmatchcase(tool, glob) for glob in self.tools)
