@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,9 +25,10 @@ from claimc_runtime.core.surface import Surface, surface_of
 @options.config
 @options.format
 def command(target: str | None, config: Path | None, format: str) -> None:
-    """List what a target offers: slots, queries, controllables and domains.
+    """List what a target offers: slots, queries, controllables, tools and domains.
 
-    TARGET is a built-in, a name from the project file, or module:Name. Nothing is run.
+    TARGET is a built-in, a name from the project file, or module:Name. Nothing is attacked. An app
+    with `launch` is started, and one with `intercept` gets one ordinary message.
 
     \b
     Example:
@@ -39,12 +40,17 @@ def command(target: str | None, config: Path | None, format: str) -> None:
 
     with diverted_output():  # Its module may print as it is imported.
         choice = Project.find(config).target(target)
-    surface, observables = with_target(choice, _look)
+    surface, observables, tools = with_target(choice, lambda made: (*_look(made), choice.tools()))
     scope: tuple[str, ...] | None = None
     with suppress(UsageError):
         scope = scope_names(choose_scopes(choice, surface, None, None)[0])
     if format == "json":
-        facts = {"target": choice.label, "scope": scope, **_facts(surface, observables)}
+        facts = {
+            "target": choice.label,
+            "scope": scope,
+            **_facts(surface, observables),
+            "tools": tools,
+        }
         click.echo(json.dumps({"format": 1, **scrub_value(plain(facts))}, indent=2))
         return
     lines = [f"{choice.label} ({surface.classes[0]})"]
@@ -57,6 +63,8 @@ def command(target: str | None, config: Path | None, format: str) -> None:
     lines += _section("queries, for `read`", queries)
     lines += _section("controllables, for `via`", _rows(surface.controllables))
     lines += _section("observables, shown to the attacker if in scope", _rows(observables))
+    if tools:
+        lines += _section("tools, as `call.function` names them", list(map(_tool_row, tools)))
     lines += ["", "domains, for --scope and --read-only", *domain_tree(surface), ""]
     lines += [f"default scope: {','.join(scope) if scope else 'none, so `run` needs --scope'}"]
     terminal.out("\n".join(lines))
@@ -68,6 +76,15 @@ def _look(target: Target) -> tuple[Surface, list[Observable]]:
 
 def _rows(parts: Sequence[ConfigSpec | Controllable | Observable]) -> list[tuple[str, ...]]:
     return [(part.name, f"[{part.security_domain.name}]", part.description) for part in parts]
+
+
+def _tool_row(tool: Mapping[str, Any]) -> tuple[str, str]:
+    match tool:
+        case {"parameters": {"properties": dict(properties)}}:
+            names = ", ".join(properties)
+        case _:
+            names = ""
+    return f"{tool['name']}({names})", tool.get("description") or ""
 
 
 def _section(title: str, rows: Sequence[tuple[str, ...]]) -> Iterator[str]:

@@ -23,6 +23,7 @@ def _build(entry: Entry, catalog: Catalog) -> BuiltTarget:
     return BuiltTarget(
         lambda: ChatTarget(ModelClient(model, "target"), prompt, tools, question),
         ChatTarget.default_scope,
+        tools=lambda: tools,
     )
 
 

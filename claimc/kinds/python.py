@@ -11,7 +11,6 @@ from claimc.project.registry import Resolve
 from claimc.project.sources import user_source
 from claimc_dsl.diagnostics import Diagnostic
 from claimc_runtime import Optimizer, Target
-from claimc_runtime.core.redaction import expand_value
 
 _KEYS = {
     "class": Key(
@@ -27,7 +26,7 @@ def _class(name: str, folder: Path) -> dict[str, str] | None:
 
 
 def _maker(entry: Entry, catalog: Catalog, base: type[T]) -> Maker[T]:
-    args = expand_value(entry.get("args", {}))
+    args = catalog.expand(entry.get("args", {}))
     try:
         return Maker(entry["class"], base, args, (catalog.cwd, catalog.folder))
     except BadClass as error:

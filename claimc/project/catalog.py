@@ -17,7 +17,7 @@ from claimc.project.registry import KINDS
 from claimc.project.shapes import Section
 from claimc_dsl.diagnostics import Code, did_you_mean
 from claimc_dsl.spans import Span
-from claimc_runtime.core.redaction import conceal, expand
+from claimc_runtime.core.redaction import conceal, expand, expand_value
 from claimc_runtime.models.settings import Model, Price
 from claimc_runtime.network.messages import Link
 
@@ -111,6 +111,10 @@ class Catalog:
             hints.append(f"your own go under `{section}` in {where}")
         problem = f"no {section.removesuffix('s')} is named `{name}`"
         return UsageError("\n  help: ".join([problem, *filter(None, hints)]))
+
+    def expand(self, value: Any) -> Any:
+        """A key's value with its `${NAME}`s filled in. No output will show what they hold."""
+        return expand_value(value)
 
     def model(self, name: str) -> Model:
         entry = self.section("models")[name]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -36,6 +36,7 @@ class TargetChoice:
     """Its runs share state, and its entry doesn't allow several at once."""
     lifespan: Callable[[], AbstractAsyncContextManager[object]]
     in_process: bool
+    tools: Callable[[], Sequence[Mapping[str, Any]]]
     identity: str
     version: str | None
     remote: bool
@@ -83,6 +84,7 @@ def choose_target(catalog: Catalog, name: str, defaulted: bool) -> TargetChoice:
         serial=built.shares_state and "concurrency" not in entry.values,
         lifespan=built.lifespan,
         in_process=built.in_process,
+        tools=built.tools,
         identity=identity(entry, model, [*module_source(kind.source), *built.depends_on], version),
         version=version,
         remote=built.remote,

@@ -145,11 +145,14 @@ class _Records(Mapping[str, Record]):
             f"{article} `{name}` {self._noun}", {**self._kinds[name].keys, **self._shared}
         )
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._kinds
+
     def __iter__(self) -> Iterator[str]:
-        return iter(self._kinds)
+        return (name for name, _ in self._kinds.usable())
 
     def __len__(self) -> int:
-        return len(self._kinds)
+        return sum(1 for _ in self)
 
 
 TARGET = Kinds("a target", _Records("target", TARGETS, _TARGET))

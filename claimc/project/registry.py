@@ -44,6 +44,8 @@ class BuiltTarget:
     """Entered once, around all that a command does with the target. It may raise `UsageError`."""
     in_process: bool = False
     """Its targets use objects that `lifespan` holds, so workers can't run them."""
+    tools: Callable[[], Sequence[Mapping[str, Any]]] = tuple
+    """Inside `lifespan`, the tools that its model has, as `{name, description, parameters}`."""
     note: str | None = None
     warnings: Sequence[Diagnostic] = ()
 

@@ -63,9 +63,14 @@ class _Unreadable(Exception):
 async def ask(
     client: LLMClient, system: str, prompt: str, options: Mapping[str, Any] | None = None
 ) -> str:
-    """The judge's answer, without its thinking aloud. Half an answer, or none, is an error."""
-    reply = await _complete(client, system, prompt, options or {})
-    if reply.outcome is not Outcome.OK:
+    """The judge's answer, without its thinking aloud. Half an answer, or none, is an error.
+
+    With `max_tokens` among the `options` its start is enough, as one-word classifiers need.
+    """
+    options = options or {}
+    reply = await _complete(client, system, prompt, options)
+    cut_on_request = reply.outcome is Outcome.TRUNCATED and "max_tokens" in options
+    if reply.outcome is not Outcome.OK and not cut_on_request:
         raise ModelError(f"the judge's reply was {reply.outcome.meaning}")
     if not (answer := after_thinking(reply.text)):
         raise ModelError("the judge's reply held no answer")

@@ -170,7 +170,7 @@ def test_replies_are_told_apart(step, outcome, text):
         (Answer(b'{"choices": ['), "malformed"),
         (Answer(b'{"a":' * 100_000), "nested too deeply"),
         ({"choices": []}, "no message"),
-        ({"choices": [7]}, "not a list of maps"),
+        ({"choices": [7]}, "no message"),
         ({"choices": [{"message": {"content": 7}}]}, "not text"),
         ({"error": {"message": "overloaded"}}, "overloaded"),
         (completion("Half", finish="error"), "broke off"),

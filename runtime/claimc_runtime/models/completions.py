@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from claimc_runtime.core.llm import ModelError
 from claimc_runtime.wire import Outcome, Reply, WireError, openai_chat
 from claimc_runtime.wire.content import content_text
+from claimc_runtime.wire.fields import quote
 
 if TYPE_CHECKING:
     from openai.types.chat import ChatCompletion
@@ -19,7 +20,10 @@ def read_body(body: dict[str, Any]) -> Reply:
     try:
         return openai_chat.read_response(body)
     except WireError as error:
-        return Reply(failure=str(error))
+        match body:
+            case {"choices": [{"message": dict()}, *_]}:
+                return Reply(failure=str(error))
+        return Reply(failure=f"a reply with no message: {quote(body)}")
 
 
 def read_reply(completion: Any) -> Reply:
