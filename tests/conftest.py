@@ -27,6 +27,12 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+def pytest_runtest_setup(item):
+    for marker, variable in ("model", "CLAIMC_TEST_BASE_URL"), ("tool_model", "CLAIMC_TEST_TOOLS"):
+        if item.get_closest_marker(marker) and not os.environ.get(variable):
+            pytest.skip(f"needs a real model: set {variable} and CLAIMC_TEST_MODEL")
+
+
 def pytest_sessionfinish(session):
     """Where everything is installed, a skip means that a test silently stopped running."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
