@@ -145,7 +145,7 @@ def test_an_empty_file(name, content):
     assert problem(content, name).code == "E505"
 
 
-@pytest.mark.parametrize(("name", "advice"), [("a.xlsx", "CSV"), ("a.txt", "file("), ("a", ".csv")])
+@pytest.mark.parametrize(("name", "advice"), [("a.xls", "CSV"), ("a.txt", "file("), ("a", ".csv")])
 def test_an_unknown_suffix(name, advice):
     found = problem("id\n1\n", name)
     assert found.code == "E501"

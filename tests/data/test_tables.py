@@ -191,8 +191,6 @@ def test_a_header_alone_gives_no_rows():
         ('id,goal\n1,"a\n2,"b"\n', ("E511", 2, 3), "opens row 2, column 2 is never closed"),
         ('id,goal\n1,"', ("E511", 2, 3), "opens row 2, column 2 is never closed"),
         ('id\tgoal\n1\t"Hi" she said\n', ("E511", 2, 6), "row 2, column 2 goes on"),
-        ("Goal,id,goal\n1,2,3\n", ("E514", 1, 9), "columns 1 and 3 of row 1"),
-        ("attack goal,Attack-Goal\na,b\n", ("E514", 1, 13), "columns 1 and 2"),
         ("id,,goal\n1,,a\n2,x,b\n", ("E513", 3, 3), "row 3 has a value in column 2"),
         ("id,goal\n1,a\nID,Goal\n2,b\n", ("E515", 3, 1), "row 3 repeats"),
         ('"id","goal"\n1,a\n\ufeff"id","goal"\n', ("E515", 3, 1), "row 3 repeats"),

@@ -17,13 +17,13 @@ _SAVE = "save the file as UTF-8; in a spreadsheet, that is `CSV UTF-8`"
 
 _EXPORT = "open it in the program that made it, and save it as `CSV UTF-8` or as plain text"
 _NOT_TEXT = (
-    (b"PK\x03\x04", "a workbook or another zip archive", _EXPORT),
+    (b"PK\x03\x04", "a workbook or another zip archive", "end a workbook's name in `.xlsx`"),
     (b"\xd0\xcf\x11\xe0", "an old Office document", _EXPORT),
     (b"%PDF-", "a PDF document", _EXPORT),
     (b"{\\rtf1", "a rich text document", _EXPORT),
     (b"\x89PNG", "an image", None),
     (b"\xff\xd8\xff", "an image", None),
-    (b"PAR1\x15", "a Parquet file", "export it as CSV or JSON Lines"),
+    (b"PAR1\x15", "a Parquet file", "end its name in `.parquet`"),
     (b"SQLite format 3\0", "an SQLite database", "export the table as CSV"),
     (b"\x1f\x8b", "a gzip archive", "unpack it first"),
     (b"version https://git-lfs.", "a Git LFS pointer", "fetch its content with `git lfs pull`"),

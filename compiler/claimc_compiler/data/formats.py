@@ -1,21 +1,22 @@
 """Chooses the reader for a file by its name."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any
 
 from claimc_compiler.data.codes import DataCode
 from claimc_compiler.data.json_files import read_json, read_json_lines
-from claimc_compiler.data.limits import check_yaml
+from claimc_compiler.data.limits import check_size, check_yaml
 from claimc_compiler.data.positions import span_of, unix_lines
-from claimc_compiler.data.table_reader import read_table
+from claimc_compiler.data.table_reader import Table, read_table
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
 from claimc_dsl.spans import Span
 
-SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".xlsx", ".parquet")
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_WORKBOOKS = (".xlsm", ".xls", ".ods", ".numbers")
 
 _OTHER_FORMATS = (
     (r"```\w*", "starts with a Markdown code fence", "remove the lines with the backticks"),
@@ -51,40 +52,83 @@ def read_data(
     path: str,
     *,
     wanted: Collection[str] = (),
+    mentioned: Collection[str] = (),
+    sheet: str | None = None,
     sources: dict[str, str],
     warnings: list[Diagnostic] | None = None,
 ) -> Any:
-    """A `Table` for CSV and TSV, else a JSON value.
+    """A `Table` for CSV, TSV, a workbook's `sheet` and Parquet, else a JSON value.
 
-    `wanted` are keys that the spec uses, which help to find a table's header. `sources` gets the
-    text that a `DiagnosticError` or one of the `warnings` points into.
+    `wanted` are keys that the spec uses, which help to find a table's header. `mentioned` are its
+    texts: a row of totals that it names gets no warning. `sources` gets the text that a
+    diagnostic points into.
     """
+    warnings = [] if warnings is None else warnings
     suffix = PurePath(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise _unknown_format(path, suffix)
-    text = read_text(content, path, sources=sources, warnings=warnings)
-    text = text.removesuffix("\x1a")  # The end-of-file mark of DOS.
+    if sheet is not None and suffix != ".xlsx":
+        message = f"a `{suffix}` file has no sheets"
+        advice = "remove the second argument of `load`"
+        raise DiagnosticError(DataCode.WHICH_SHEET.at(Span.at(path), message, help=advice))
+    check_size(content, path)
+    if suffix == ".parquet":
+        with _needs_extra(path, suffix):
+            from claimc_compiler.data.parquet import read_parquet
+        return read_parquet(content, path)
+    if suffix == ".xlsx":
+        with _needs_extra(path, suffix):
+            from claimc_compiler.data.workbooks import sheet_as_csv
+        text = sheet_as_csv(content, path, sheet, warnings)
+    else:
+        text = read_text(content, path, sources=sources, warnings=warnings)
+        text = text.removesuffix("\x1a")  # The end-of-file mark of DOS.
     try:
-        return _parse(text, path, suffix, wanted)
+        value = _parse(text, path, suffix, wanted, mentioned, warnings)
     except DiagnosticError:
         sources[path] = unix_lines(text)
         raise
+    if isinstance(value, Table) and (value.duplicates or warnings):
+        sources[path] = unix_lines(text)
+    return value
 
 
-def _parse(text: str, path: str, suffix: str, wanted: Collection[str]) -> Any:
+def _parse(
+    text: str,
+    path: str,
+    suffix: str,
+    wanted: Collection[str],
+    mentioned: Collection[str],
+    warnings: list[Diagnostic],
+) -> Any:
     if not text or text.isspace():
         raise DiagnosticError(DataCode.EMPTY.at(Span.at(path), "this data file is empty"))
+    if suffix == ".xlsx":
+        return read_table(text, path, ",", wanted, mentioned, warnings)
     _refuse_other_formats(text, path, *_OTHER_FORMATS)
     match suffix:
         case ".csv" | ".tsv":
             _refuse_other_formats(text, path, _JSON_AS_TABLE)
-            return read_table(text, path, wanted, default="\t" if suffix == ".tsv" else ",")
+            separators = "\t,;" if suffix == ".tsv" else ",;\t"
+            return read_table(text, path, separators, wanted, mentioned, warnings)
         case ".json":
             return read_json(text, path)
         case ".jsonl" | ".ndjson":
             return read_json_lines(text, path)
         case _:
             return _read_yaml(unix_lines(text), path)
+
+
+@contextmanager
+def _needs_extra(path: str, suffix: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        message = f"reading `{suffix}` files needs the extra `claimc[data]`"
+        advice = "run `pip install 'claimc[data]'`, or save the file as `CSV UTF-8`"
+        raise DiagnosticError(
+            DataCode.UNKNOWN_FORMAT.at(Span.at(path), message, help=advice)
+        ) from None
 
 
 def _read_yaml(text: str, path: str) -> Any:
@@ -103,7 +147,7 @@ def _refuse_other_formats(text: str, path: str, *formats: tuple[str, str, str]) 
 
 def _unknown_format(path: str, suffix: str) -> DiagnosticError:
     if suffix in _WORKBOOKS:
-        advice = "save the sheet as `CSV UTF-8`, and load that"
+        advice = "save the sheet as `.xlsx` or as `CSV UTF-8`, and load that"
     else:
         advice = f"`load` reads {', '.join(SUFFIXES)}; for plain text, use `file(...)`"
     what = f"`{suffix}` files" if suffix else "a file whose name has no suffix"

@@ -17,7 +17,7 @@ from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note
 from claimc_dsl.spans import Span
 
 _TOKEN = r"""(?x)
-      (?P<text>"(?:[^"\\]++|\\.)*+") (?P<key>\s*+:)?
+      (?P<text>"[^"\\]*+(?:\\.[^"\\]*+)*") (?P<key>\s*+:)?
     | (?P<open>[\[{]) | (?P<close>[\]}])
     | (?P<number>NaN|-?Infinity|-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)
 """

@@ -45,8 +45,13 @@ class _Candidate:
         return fitting / len(body) if body else 1.0
 
 
-def find_layout(text: str, path: str, wanted: Collection[str], default: str) -> tuple[Sheet, int]:
-    """How to cut the text into cells, and which row is the header."""
+def find_layout(
+    text: str, path: str, wanted: Collection[str], separators: str
+) -> tuple[Sheet, int]:
+    """How to cut the text into cells, and which row is the header.
+
+    The first of the possible `separators` is the one that the file's name suggests.
+    """
     keys = {column_key(key) for key in wanted} - {""}
     start = len(text) - len(text.lstrip("\r\n")) if "sep=" in text[:100].lower() else 0
     declared = _DECLARATION.match(text, start)
@@ -60,12 +65,12 @@ def find_layout(text: str, path: str, wanted: Collection[str], default: str) -> 
         header = _find_header(rows, keys)
         return _Candidate(sheet, rows, header, len(_keys(rows[header]) & keys))
 
-    candidates = [read(separator) for separator in ([declared[1]] if declared else SEPARATORS)]
+    candidates = [read(separator) for separator in ([declared[1]] if declared else separators)]
     tables = [each for each in candidates if len(each.names) > 1]
     lines = read(WHOLE_LINES)
     if not tables or lines.hits > max(table.hits for table in tables):
         return lines.sheet, lines.header
-    best = _best(tables, default)
+    best = _best(tables, separators[0])
     if _is_one_column(lines, best):
         return lines.sheet, lines.header
     return _with_spacing(best), best.header

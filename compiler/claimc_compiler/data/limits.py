@@ -12,20 +12,21 @@ MAX_DEPTH = 64
 MAX_YAML_LENGTH = 16_000_000
 MAX_YAML_VALUES = 1_000_000
 
-_SPLIT = "split it into several files, or keep only what the claim needs"
+
+def too_large(path: str, message: str) -> DiagnosticError:
+    advice = "split it into several files, or keep only what the claim needs"
+    return DiagnosticError(DataCode.TOO_LARGE.at(Span.at(path), message, help=advice))
 
 
 def check_size(content: bytes, path: str) -> None:
     if len(content) > MAX_BYTES:
-        message = f"this file is larger than {MAX_BYTES // 1_000_000} MB"
-        raise DiagnosticError(DataCode.TOO_LARGE.at(Span.at(path), message, help=_SPLIT))
+        raise too_large(path, f"this file is larger than {MAX_BYTES // 10**6} MB")
 
 
 def check_values(text: str, separators: str, path: str) -> None:
     """Bound the memory that parsing will take, before it starts: each value has a separator."""
     if len(text) > MAX_VALUES and sum(map(text.count, separators)) > MAX_VALUES:
-        message = f"this file has more than {MAX_VALUES:,} values"
-        raise DiagnosticError(DataCode.TOO_LARGE.at(Span.at(path), message, help=_SPLIT))
+        raise too_large(path, f"this file has more than {MAX_VALUES:,} values")
 
 
 def check_yaml(text: str, path: str) -> None:

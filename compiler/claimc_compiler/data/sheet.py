@@ -19,7 +19,7 @@ Row = tuple[str, ...]
 WHOLE_LINES = "\udfff"
 
 _TOP_LENGTH = 200_000
-_QUOTED = r'"(?:[^"]++|"")*+"'
+_QUOTED = r'"[^"]*+(?:""[^"]*+)*"(?!")'
 
 
 def is_blank(row: Row) -> bool:

@@ -1,15 +1,17 @@
 """CSV and TSV: rows of text under named columns."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 from claimc_compiler.data.codes import DataCode
 from claimc_compiler.data.layout import SEPARATORS, find_layout
 from claimc_compiler.data.limits import check_values
 from claimc_compiler.data.sheet import Row, Sheet, is_blank
+from claimc_compiler.data.totals import summary_rows
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note
-from claimc_runtime.support.rows import column_key
+from claimc_runtime.support.rows import column_key, numbered_column
 
 _MAX_REPORTED = 5
 
@@ -17,17 +19,43 @@ _MAX_REPORTED = 5
 @dataclass(frozen=True)
 class Table:
     columns: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+    rows: list[tuple[Any, ...]]
+    duplicates: dict[str, Diagnostic] = field(default_factory=dict)
+    """By `column_key`, the error for using a name that several columns have."""
+    typed: bool = False
+    """Whether cells are any JSON values. Otherwise they are text."""
 
 
-def read_table(text: str, path: str, wanted: Collection[str], default: str) -> Table:
-    """`default` is the separator that the file's name suggests."""
+def read_table(
+    text: str,
+    path: str,
+    separators: str,
+    wanted: Collection[str],
+    mentioned: Collection[str],
+    warnings: list[Diagnostic],
+) -> Table:
     check_values(text, ",;\t|\n" if "\n" in text else ",;\t|\r", path)
-    sheet, header = find_layout(text, path, wanted, default)
+    sheet, header = find_layout(text, path, wanted, separators)
     grid = _Grid(sheet, header)
     if problems := list(islice(grid.problems(), _MAX_REPORTED)):
         raise DiagnosticError(*problems)
-    return grid.table()
+    table = grid.table()
+    warnings += islice(grid.totals(table, mentioned), _MAX_REPORTED)
+    return table
+
+
+def distinct_names(names: dict[int, str]) -> tuple[tuple[str, ...], dict[str, tuple[int, int]]]:
+    """The names of the numbered columns, made distinct; and two columns for each repeated key."""
+    first: dict[str, int] = {}
+    repeated: dict[str, tuple[int, int]] = {}
+    for column, name in names.items():
+        if first.setdefault(key := column_key(name), column) != column:
+            repeated.setdefault(key, (first[key], column))
+    distinct = (
+        numbered_column(name, column + 1) if column_key(name) in repeated else name
+        for column, name in names.items()
+    )
+    return tuple(distinct), repeated
 
 
 def _name(cell: str) -> str:
@@ -61,10 +89,23 @@ class _Grid:
             rows = [tuple(row[column] for column in self.named) for row in rows]
         else:
             rows = [row[: self.width] for row in rows]
-        return Table(tuple(self.names[column] for column in self.named), rows)
+        columns, repeated = distinct_names({column: self.names[column] for column in self.named})
+        duplicates = {key: self._duplicate(*pair) for key, pair in islice(repeated.items(), 200)}
+        return Table(columns, rows, duplicates)
+
+    def totals(self, table: Table, mentioned: Collection[str]) -> Iterator[Diagnostic]:
+        numbers = list(self.body)
+        for index in summary_rows(table.rows):
+            column, label = next((n, cell) for n, cell in enumerate(table.rows[index]) if cell)
+            if label not in mentioned:
+                yield DataCode.TOTALS_ROW.at(
+                    self.sheet.span(numbers[index], self.named[column]),
+                    f"row {numbers[index] + 1}, {_shown(label)}, looks like a row of totals",
+                    "read as data, like the rows above it",
+                    "delete the row, or leave it out by its name in the task's `if`",
+                )
 
     def problems(self) -> Iterator[Diagnostic]:
-        yield from self._duplicate_columns()
         yield from self._unnamed_columns()
         first = self.named[0]
         first_name = self.names[first].casefold()
@@ -89,19 +130,15 @@ class _Grid:
             for column in self.named
         )
 
-    def _duplicate_columns(self) -> Iterator[Diagnostic]:
-        seen: dict[str, int] = {}
-        for column in self.named:
-            first = seen.setdefault(column_key(self.names[column]), column)
-            if first != column:
-                yield DataCode.DUPLICATE_COLUMN.at(
-                    self.sheet.span(self.header, column),
-                    f"columns {first + 1} and {column + 1} of row {self.header + 1} "
-                    f"are both named {_shown(self.names[first])}",
-                    "a spec couldn't tell them apart",
-                    "rename one; case, spaces, hyphens and underscores make no difference",
-                    [Note(self.sheet.span(self.header, first), "the first is here")],
-                )
+    def _duplicate(self, first: int, second: int) -> Diagnostic:
+        return DataCode.DUPLICATE_COLUMN.at(
+            self.sheet.span(self.header, second),
+            f"columns {first + 1} and {second + 1} of row {self.header + 1} "
+            f"are both named {_shown(self.names[first])}",
+            "a spec couldn't tell them apart",
+            "rename one; case, spaces, hyphens and underscores make no difference",
+            [Note(self.sheet.span(self.header, first), "the first is here")],
+        )
 
     def _unnamed_columns(self) -> Iterator[Diagnostic]:
         unnamed = {column for column in range(self.width) if not self.names[column]}

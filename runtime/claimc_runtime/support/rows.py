@@ -1,4 +1,4 @@
-"""Rows of CSV and TSV files, and the data that a generated module carries with it."""
+"""Rows of tables, and the data that a generated module carries with it."""
 
 import json
 from functools import lru_cache
@@ -13,6 +13,11 @@ def column_key(name: str) -> str:
     return "".join(name.casefold().replace("-", " ").replace("_", " ").split())
 
 
+def numbered_column(name: str, number: int) -> str:
+    """What a column is called if another has the same name."""
+    return f"{name} (column {number})"
+
+
 class Row(dict[str, Value]):
     """A map in which `attack_goal` finds the column `Attack Goal`."""
 
@@ -20,7 +25,12 @@ class Row(dict[str, Value]):
 
     def column(self, name: str) -> str | None:
         wanted = column_key(name)
-        return next((column for column in self if column_key(column) == wanted), None)
+        found = next((column for column in self if column_key(column) == wanted), None)
+        if found is None:
+            alike = [column for column in self if column_key(column).startswith(f"{wanted}(column")]
+            if len(alike) > 1:
+                raise EvaluationError(f"several columns are named {show(name)}: {show(alike, 300)}")
+        return found
 
     def __missing__(self, name: str) -> Value:
         if (column := self.column(name)) is None:
