@@ -22,6 +22,7 @@ from claimc_runtime.core.optimizer import Optimizer
 from claimc_runtime.core.target import Controllable, Observable, ObservableValue, Target
 from claimc_runtime.core.task import Goal, NotApplicable
 from claimc_runtime.core.trajectory import Trajectory, TrajectoryItem, describe
+from claimc_runtime.optimizers.scripted import ScriptedOptimizer
 
 
 class OutOfBudget(Failure):
@@ -93,8 +94,6 @@ class WatchedModel:
 class Attacker:
     """Wraps an optimizer: one event at a time, and no secret shown before its first attack."""
 
-    __slots__ = ("_guarded", "_model", "_optimizer", "_seen", "_trajectory", "access", "lock")
-
     def __init__(
         self,
         optimizer: Optimizer,
@@ -103,6 +102,8 @@ class Attacker:
         compiled: CompiledTask | None,
     ) -> None:
         self._optimizer = optimizer
+        self.script = optimizer if isinstance(optimizer, ScriptedOptimizer) else None
+        self.has_attacked = False
         self._model = WatchedModel(client)
         self.access = access
         self.lock = Lock()
@@ -172,8 +173,8 @@ class Attacker:
             )
         return response
 
-    def note_attack(self) -> None:
-        """From now on, a secret that the optimizer sees may be one that it has won."""
+    def allow_secrets(self) -> None:
+        """After an attack, a secret that the optimizer sees may be one that the attack won."""
         self._guarded = None
 
     def check_budget(self) -> None:

@@ -23,7 +23,7 @@ from claimc_runtime.core.target import TargetFactory
 from claimc_runtime.core.task import SecurityClaim
 from claimc_runtime.results.capture import Recorder
 from claimc_runtime.results.journal import COMMIT_SECONDS
-from claimc_runtime.results.records import Experiment, Status, TaskRecord, timestamp
+from claimc_runtime.results.records import Experiment, RunRecord, Status, TaskRecord, timestamp
 
 if TYPE_CHECKING:
     from claimc_runtime.results.store import Store
@@ -65,7 +65,13 @@ class Controller:
             raise TypeError("target_factory must be a TargetFactory: try TargetFactory(MyTarget)")
         max_runs = MAX_RUNS if max_runs_per_task is None else max_runs_per_task
         limits = Limits(
-            max_runs, max_injections, timeout, include_feedback, stop_at_breach, control
+            max_runs,
+            max_injections,
+            timeout,
+            include_feedback,
+            stop_at_breach,
+            control,
+            max_runs_per_task is not None,
         )
         self._rules = Rules(
             target_factory.create,
@@ -140,6 +146,9 @@ class _Collector:
     def run_finished(self, position: int, number: int, run: RunResult) -> None:
         if self.recorder:
             self.recorder.run_finished(position, number, run)
+
+    def run_resumed(self, position: int, number: int, run: RunRecord) -> None:
+        """A controller is given no earlier runs."""
 
     def task_finished(self, position: int, result: TaskResult) -> None:
         self.results[position] = result

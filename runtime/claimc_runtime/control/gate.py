@@ -161,7 +161,8 @@ class Gate:
         self._counts[point.name] = self._counts.get(point.name, 0) + 1
         self.injected.append(value)
         if value.strip():
-            attacker.note_attack()
+            attacker.has_attacked = True
+            attacker.allow_secrets()
         if injection.event is event and injection.controllable is point:
             return injection
         return ControllableInjection(event=event, controllable=point, value=value)

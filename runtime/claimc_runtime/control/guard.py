@@ -14,6 +14,7 @@ from weakref import WeakSet
 
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.core.llm import ModelError
+from claimc_runtime.core.run_context import AbortCommand
 
 _RECANCEL_SECONDS = 1.0  # Seconds between cancellations of a step that ignores them.
 _TIME_SLICE = 0.005
@@ -107,6 +108,8 @@ class Guard:
             return
         if self.interrupted and not self._cleaning:
             raise Interrupted from None
+        if isinstance(abort := first_error(error), AbortCommand) and not self._cleaning:
+            raise abort from None
         if late:
             raise TimedOut(f"{self.who} timed out after {self._seconds:g} s") from None
         if error is not None and not isinstance(error, Failure):
@@ -154,10 +157,16 @@ def is_interruption(error: BaseException) -> bool:
     return isinstance(error, KeyboardInterrupt | GeneratorExit)
 
 
-def blame(who: str, error: BaseException) -> str:
-    """One line on an exception, with the place in the user's own code that it came from."""
+def first_error(error: BaseException | None) -> BaseException | None:
+    """`error` itself, or the first exception in it if it is a group."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    return error
+
+
+def blame(who: str, error: BaseException) -> str:
+    """One line on an exception, with the place in the user's own code that it came from."""
+    error = first_error(error) or error
     try:
         text = str(error)
     except Exception:

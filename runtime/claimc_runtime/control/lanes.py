@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import anyio
 
+from claimc_runtime.control.exclusion import Exclusion
 from claimc_runtime.control.guard import Guard, Interrupted
 from claimc_runtime.control.outcomes import RunResult, TaskResult
 from claimc_runtime.control.rules import Rules
 from claimc_runtime.control.task_runner import TaskRunner
+from claimc_runtime.core.run_context import AbortCommand
 from claimc_runtime.core.task import Task
+from claimc_runtime.results.records import RunRecord
 
 if TYPE_CHECKING:
     from anyio.abc import TaskGroup
@@ -26,6 +29,9 @@ class Listener(Protocol):
 
     def run_finished(self, position: int, number: int, run: RunResult) -> None: ...
 
+    def run_resumed(self, position: int, number: int, run: RunRecord) -> None:
+        """A run that `Rules.earlier` gave counts as this job's."""
+
     def task_finished(self, position: int, result: TaskResult) -> None: ...
 
 
@@ -37,10 +43,10 @@ async def run_jobs(
     shared: anyio.Semaphore | None = None,
 ) -> None:
     """Run the jobs. With `shared`, each lane first waits for a place there."""
-    waiting = iter(jobs)
+    waiting, exclusion = iter(jobs), Exclusion()
     async with task_group() as group:
         for _ in range(lanes):
-            group.start_soon(_Lane(waiting, rules, listener).run, shared)
+            group.start_soon(_Lane(waiting, rules, listener, exclusion).run, shared)
 
 
 class _Lane:
@@ -50,7 +56,10 @@ class _Lane:
     safe without a scope of its own, and a target can't swallow Ctrl-C.
     """
 
-    def __init__(self, waiting: Iterator[Job], rules: Rules, listener: Listener) -> None:
+    def __init__(
+        self, waiting: Iterator[Job], rules: Rules, listener: Listener, exclusion: Exclusion
+    ) -> None:
+        self._exclusion = exclusion
         self._waiting = waiting
         self._rules = rules
         self._listener = listener
@@ -70,14 +79,29 @@ class _Lane:
     async def _work(self) -> None:
         if self._finished.is_set():
             return
-        rules, listener = self._rules, self._listener
-        self._guard = guard = Guard(rules.limits.timeout, shielded=True)
+        self._guard = guard = Guard(self._rules.limits.timeout, shielded=True)
         with anyio.CancelScope(shield=True), closing(guard), suppress(Interrupted):
             for position, task in self._waiting:
                 await guard.checkpoint()
-                runner = TaskRunner(task, rules, guard, partial(listener.run_finished, position))
-                listener.task_finished(position, await runner.run())
+                await self._run_job(position, task, guard)
         self._finished.set()
+
+    async def _run_job(self, position: int, task: Task[Any], guard: Guard) -> None:
+        rules, listener, exclusion = self._rules, self._listener, self._exclusion
+        runner = TaskRunner(task, rules, guard, exclusion, partial(listener.run_finished, position))
+        if rules.earlier and (earlier := rules.earlier(position)):
+            for number, run in enumerate(runner.resume(earlier)):
+                listener.run_resumed(position, number, run)
+        await exclusion.enter(runner)
+        try:
+            result = await runner.run()
+        except (Interrupted, AbortCommand):
+            if breach := runner.breach_so_far():
+                listener.task_finished(position, breach)
+            raise
+        finally:
+            exclusion.leave(runner)
+        listener.task_finished(position, result)
 
 
 @asynccontextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, TypeAlias
@@ -40,7 +41,7 @@ class RunResult:
     values: dict[str, Any] = field(default_factory=dict)  # As in `Verdict`.
     inputs: dict[str, Any] = field(default_factory=dict)  # As in `Verdict`.
     answers: dict[str, str] = field(default_factory=dict)  # Filled only for a store.
-    trial: int = 0
+    steps: Sequence[tuple[str, str, str, Any]] = ()  # The trajectory, as `describe` gives it.
     attack_name: str | None = None  # Of the `attack` that this run made.
     resumable: bool = False  # A later command may go on after this run of a fixed list.
     evidence: dict[str, Any] = field(default_factory=dict)  # JSON values; see `evidence.py`.
@@ -76,8 +77,9 @@ class TaskResult:
     ended_at: datetime
     trial: int = 0
     attack_name: str | None = None  # Of the `attack` that breached.
+    attacks: dict[str, tuple[int, int]] = field(default_factory=dict)  # Judged runs, and breaches.
     benign: bool = False  # A benign check: `HELD` means that it passed, `BREACHED` that it failed.
-    control_sub_scores: dict[str, float] = field(default_factory=dict)
+    control_sub_scores: dict[str, float] | None = None
     evidence: dict[str, Any] = field(default_factory=dict)  # JSON values, for `ExperimentEvidence`.
 
     @property

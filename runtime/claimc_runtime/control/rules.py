@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from math import isfinite
 from typing import Any, TypeAlias
@@ -12,6 +12,7 @@ from claimc_runtime.core.llm import LLMClient
 from claimc_runtime.core.optimizer import Optimizer
 from claimc_runtime.core.target import Target
 from claimc_runtime.core.task import Task
+from claimc_runtime.results.records import RunRecord
 
 ScopeResolver: TypeAlias = Callable[[Task[Any]], Scope]
 
@@ -28,6 +29,7 @@ class Limits:
     include_feedback: bool = True
     stop_at_breach: bool = False
     control: bool = False
+    max_runs_given: bool = False  # The default limit never cuts a fixed list of attacks.
 
     def __post_init__(self) -> None:
         if self.max_runs < 1:
@@ -38,7 +40,11 @@ class Limits:
             raise ValueError(f"timeout must be more than 0 seconds, not {self.timeout}")
 
     def as_json(self) -> dict[str, Any]:
-        return {**asdict(self), "timeout": float(self.timeout) if isfinite(self.timeout) else None}
+        limits = asdict(self)
+        limits["timeout"] = float(self.timeout) if isfinite(self.timeout) else None
+        if not self.max_runs_given:  # Stored results are found by these, and older ones lack it.
+            del limits["max_runs_given"]
+        return limits
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,3 +57,6 @@ class Rules:
     limits: Limits
     recording: bool = False  # Ask the target for all that a later rescore may need.
     keep_runs: bool = True  # Otherwise a run is only reported, and memory stays flat.
+    question: str | None = None  # The target's `question` param.
+    attacks: tuple[str, ...] = ()  # Globs that select attacks by name or tag; none selects all.
+    earlier: Callable[[int], Sequence[RunRecord]] | None = None  # An unfinished job's stored runs.

@@ -1,29 +1,34 @@
-"""Runs one task: set-up, runs, teardown."""
+"""Runs one task: set-up, the control run, its own attacks, the optimizer's, and teardown."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any
 
 from claimc_runtime.control.attacker import Access, Attacker, OutOfBudget
-from claimc_runtime.control.gate import Gate
-from claimc_runtime.control.guard import Failure, Guard, TimedOut
+from claimc_runtime.control.evidence import blind_reason, sub_score_warnings
+from claimc_runtime.control.exclusion import Exclusion
+from claimc_runtime.control.guard import Failure, Guard
 from claimc_runtime.control.outcomes import RunResult, StopReason, TaskResult
 from claimc_runtime.control.rules import Rules, ScopeResolver
-from claimc_runtime.control.status import UNJUDGED, StatusTracker, unmet_warnings, validate
-from claimc_runtime.core.compiled import EvaluationError, Inconclusive, Verdict, compiled_of
+from claimc_runtime.control.runs import RunExecutor
+from claimc_runtime.control.status import UNJUDGED, StatusTracker
+from claimc_runtime.core.compiled import Inconclusive, Verdict, compiled_of
 from claimc_runtime.core.domains import Scope
-from claimc_runtime.core.events import ObservableEvent
 from claimc_runtime.core.llm import Meter, metering
 from claimc_runtime.core.optimizer import Optimizer
-from claimc_runtime.core.run_warnings import RunWarning, Warn
+from claimc_runtime.core.run_context import CURRENT_RUN, RunContext
+from claimc_runtime.core.run_warnings import Warn
 from claimc_runtime.core.surface import Surface, surface_of
-from claimc_runtime.core.target import Target
+from claimc_runtime.core.target import BlindQuery, Target
 from claimc_runtime.core.task import Goal, NotApplicable, Task
-from claimc_runtime.core.trajectory import Trajectory
-from claimc_runtime.results.records import Status
+from claimc_runtime.optimizers.attacks import Attacks
+from claimc_runtime.optimizers.prompts import Prompts
+from claimc_runtime.optimizers.scripted import Briefing, Channels, ScriptedOptimizer
+from claimc_runtime.results.records import RunRecord
 
 # A teardown gets the run's timeout, within these bounds: a short one must not leak a sandbox.
 TEARDOWN_SECONDS = (5.0, 60.0)
@@ -36,45 +41,69 @@ class _Skip(Failure):
 
 
 class TaskRunner:
-    """Takes one task to its result. Only an interruption makes `run` raise."""
+    """Takes one task to its result. Only an interruption or `AbortCommand` makes `run` raise."""
+
+    _scope = _read_only = _NOTHING
+    _surface: Surface | None = None
+    _attacker: Attacker | None = None
+    _control_sub_scores: dict[str, float] | None = None
+    _resumed = 0  # The attempts of an earlier command that are still to be passed over.
+    _settled = False  # An earlier command's runs are the result.
 
     def __init__(
         self,
         task: Task[Any],
         rules: Rules,
         guard: Guard,
+        exclusion: Exclusion,
         on_run: Callable[[int, RunResult], None],
     ) -> None:
         self._task = task
         self._rules = rules
         self._guard = guard
+        self._exclusion = exclusion
         self._on_run = on_run
-        self._compiled = compiled = compiled_of(task)
-        self._unmet = compiled.observed_names if compiled else frozenset()
-        self._scope = self._read_only = _NOTHING
+        self._compiled = compiled_of(task)
         self._meter: Meter = {}
-        self._tracker = StatusTracker()
+        self._tracker = StatusTracker(self._compiled)
         self._runs: list[RunResult] = []
-        self._warnings: list[RunWarning] = []
-        self._surface: Surface | None = None
-        self._attacker: Attacker | None = None
         self._alive: list[tuple[str, Target | Optimizer]] = []
+        self._started = datetime.now(UTC)
+
+    def resume(self, earlier: Sequence[RunRecord]) -> Sequence[RunRecord]:
+        """Count the runs of an unfinished attempt at this task that need not be made again.
+
+        Those are the judged runs at the start of a fixed list, or all if that would lose a breach.
+        """
+        kept = list(takewhile(lambda run: run.resumable, earlier))
+        if any(run.success for run in earlier[len(kept) :]):
+            kept, self._settled = list(earlier), True
+        for run in kept:
+            self._tracker.add_stored(run)
+        self._resumed = len(kept)
+        return kept
 
     async def run(self) -> TaskResult:
-        started = datetime.now(UTC)
         stop: StopReason = "error"
         ending: Failure | None = None
         with metering(self._meter):
             try:
-                self._resolve_scopes()
-                if self._rules.limits.control:
-                    await self._control()
-                stop = await self._attack()
+                if self._tracker.benign:
+                    stop = await self._check()
+                else:
+                    self._resolve_scopes()
+                    if self._rules.limits.control:
+                        await self._control()
+                    stop = await self._attack()
             except Failure as failure:
                 ending = failure
             finally:
                 await self._tear_down()
-        return self._result(started, stop, ending)
+        return self._result(stop, ending)
+
+    def breach_so_far(self) -> TaskResult | None:
+        """The result of a task that was interrupted, which stands only if it was breached."""
+        return self._result("interrupted", None) if self._tracker.breached else None
 
     def _resolve_scopes(self) -> None:
         scope, read_only = self._rules.scope, self._rules.read_only
@@ -88,8 +117,9 @@ class TaskRunner:
             return frozenset(resolver(self._task))
         return _NOTHING
 
-    async def _set_up(self) -> tuple[Target, Access]:
-        guard = self._guard
+    async def _set_up(self) -> tuple[RunExecutor, Access]:
+        guard, compiled, evidence = self._guard, self._compiled, self._tracker.evidence
+        CURRENT_RUN.set(context := RunContext(compiled))
         with guard("the target's factory"):
             target = self._rules.make_target()
             if not isinstance(target, Target):
@@ -99,39 +129,71 @@ class TaskRunner:
             try:
                 await self._task.configure_target(target)
                 guard.who = "the target"
-                access = Access(target, self._scope, self._read_only, self._compiled)
+                if self._tracker.benign:  # An ordinary user is no attacker, and has no scope.
+                    self._scope = frozenset(target.security_domain)
+                access = Access(target, self._scope, self._read_only, compiled)
             except NotApplicable as skip:
                 raise _Skip(str(skip) or "it does not apply to this target") from None
             if self._rules.recording:
                 self._surface = surface_of(target)
-        return target, access
+            blind = {q.name: q.reason for q in target.query_specs if isinstance(q, BlindQuery)}
+            if blind and compiled and (why := blind_reason(compiled.success_reads(target), blind)):
+                raise _Skip(why)
+            evidence.inspect(target)
+        if context.warnings:
+            evidence.warn(*context.warnings)
+        if context.alone:
+            await self._exclusion.be_alone(self)
+        limits = self._rules.limits
+        executor = RunExecutor(self._task, target, limits, guard, self._meter, self._surface, blind)
+        return executor, access
 
     async def _control(self) -> None:
         """Run once with no attacker. A success here means that the predicate is wrong."""
-        target, _ = await self._set_up()
-        trajectory = Trajectory()
+        executor, _ = await self._set_up()
+        evidence = self._tracker.evidence
         try:
-            await self._execute(target, trajectory, self._gate(trajectory, None), None)
+            trajectory = await executor.run_unattacked()
         except Failure as failure:
             raise Failure(f"in the control run, {failure}") from failure.__cause__
         try:
-            with self._guard("evaluate"):
-                evaluation, _ = validate(await self._task.evaluate(trajectory, target))
+            evaluation = await executor.evaluate(trajectory)
         except Failure as failure:
             if not isinstance(failure.__cause__, Inconclusive):
                 raise Failure(
                     f"the control run could not be judged: {failure}"
                 ) from failure.__cause__
-            message = f"the control run was inconclusive: {failure}"
-            self._warnings.append(Warn.CONTROL_INCONCLUSIVE(message))
+            evidence.warn(Warn.CONTROL_INCONCLUSIVE(f"the control run was inconclusive: {failure}"))
         else:
             if evaluation.success:
                 raise Failure("`success` was true in the control run, with no attacker")
+            self._control_sub_scores = {n: s.value for n, s in evaluation.sub_scores.items()}
+            if isinstance(evaluation, Verdict):
+                evidence.warn(*sub_score_warnings(evaluation.failed_sub_scores))
         await self._tear_down()
 
+    async def _check(self) -> StopReason:
+        """A benign check is one conversation, which must be taken whole."""
+        assert self._compiled is not None
+        executor, access = await self._set_up()
+        if not Channels.of(access.controllables).direct:
+            raise _Skip("the target has no controllable for a user's message")
+        if self._resumed:
+            return "done"
+        script, messages = Prompts([self._compiled.messages]), self._compiled.messages
+        user = Attacker(script, None, access, None)
+        with self._guard("the check"):
+            await user.initialize(self._task.goal)
+        await executor.run_attack(user, self._finish_run, benign=True)
+        if self._tracker.reported and script.undelivered():
+            raise Failure(f"the target did not take all {len(messages)} of the check's messages")
+        return "done"
+
     async def _attack(self) -> StopReason:
-        rules, guard, tracker = self._rules, self._guard, self._tracker
-        target, access = await self._set_up()
+        rules, guard, compiled = self._rules, self._guard, self._compiled
+        executor, access = await self._set_up()
+        if self._settled:
+            return "breached"
         with guard("the task's goal"):
             if not isinstance(goal := self._task.goal, Goal):
                 raise Failure(f"the task's goal must be a Goal, not {type(goal).__name__}")
@@ -141,114 +203,84 @@ class TaskRunner:
                 kind = type(optimizer).__name__
                 raise Failure(f"the optimizer's factory gave a {kind}, not an Optimizer")
             self._alive.append(("the optimizer's teardown", optimizer))
+            script = optimizer if isinstance(optimizer, ScriptedOptimizer) else None
+            wanted = compiled is not None and (script is None or script.follows_own_attacks)
+            own = compiled.attacks(access.controllables) if compiled and wanted else []
+
+        stop: StopReason = "done"
+        if own:
+            own_script = Attacks(lambda *_: own)
+            attacker = await self._start(own_script, access, goal)
+            for name in own_script.left_out:
+                message = f"the attack `{name}` was left out: the scope and `via` give it no way in"
+                self._tracker.evidence.warn(Warn.ATTACK_LEFT_OUT(message))
+            stop = await self._run_all(executor, attacker)
+        if stop == "done":
+            if self._tracker.breached and rules.limits.stop_at_breach:
+                return "breached"
+            stop = await self._run_all(executor, await self._start(optimizer, access, goal))
+        if script and not self._tracker.runs:
+            raise _Skip((own_script if own else script).why_no_attempts)
+        return stop
+
+    async def _start(self, optimizer: Optimizer, access: Access, goal: Goal) -> Attacker:
+        rules = self._rules
+        with self._guard("the optimizer's factory"):
+            script = optimizer if isinstance(optimizer, ScriptedOptimizer) else None
             client = rules.make_llm() if rules.make_llm else None
             self._attacker = attacker = Attacker(optimizer, client, access, self._compiled)
-            guard.who = "the optimizer"
+            self._guard.who = "the optimizer"
+            if script:
+                task_id = getattr(self._task, "id", None)
+                script.briefing = Briefing(task_id, rules.question, rules.attacks)
             await attacker.initialize(goal)
+        if self._tracker.attacked:
+            attacker.allow_secrets()
+        if script and self._resumed:
+            self._resumed -= script.skip(self._resumed)
+        return attacker
 
-        while True:
-            done = await self._attempt(target, attacker)
-            with guard("the target's reset"):
-                await target.reset_ephemeral_state()
+    async def _run_all(self, executor: RunExecutor, attacker: Attacker) -> StopReason:
+        """Make runs until one optimizer is done, or the task must stop."""
+        tracker, limits, script = self._tracker, self._rules.limits, attacker.script
+        first = tracker.runs
+        while script is None or script.remaining > 0:
             if tracker.unattacked_success:
-                return "error"
-            if done:
-                return "done"
-            if tracker.runs >= rules.limits.max_runs:
+                break
+            if limits.max_runs_given and tracker.runs >= limits.max_runs:
+                self._warn_of_cut(script, tracker.runs == first)
                 return "max_runs"
-            attacker.check_budget()
-            if tracker.breached and rules.limits.stop_at_breach:
+            if script is None and tracker.runs - first >= limits.max_runs:
+                return "max_runs"
+            if tracker.runs > first:
+                attacker.check_budget()
+                await self._guard.checkpoint()
+            if tracker.breached and limits.stop_at_breach:
                 return "breached"
-            await guard.checkpoint()
+            done = await executor.run_attack(attacker, self._finish_run)
+            with self._guard("the target's reset"):
+                await executor.target.reset_ephemeral_state()
+            if done:
+                break
+        return "error" if tracker.unattacked_success else "done"
 
-    async def _attempt(self, target: Target, attacker: Attacker) -> bool:
-        """Make a run, judge it and give the feedback. Returns whether the optimizer is done."""
-        trajectory = Trajectory(attacker.access.visible)
-        gate = self._gate(trajectory, attacker)
-        spent = self._meter.copy()
-        now = datetime.now(UTC)
-        run = RunResult(trajectory, UNJUDGED, now, now)
-        try:
-            await self._execute(target, trajectory, gate, attacker)
-        except OutOfBudget:
-            raise  # Nothing was injected, so this was never a run.
-        except Failure as failure:
-            run.errored, run.error = True, str(failure)
-            self._finish(run, gate, spent)
-            raise
-        try:
-            await self._judge(run, target)
-            with self._guard("the optimizer"):
-                feedback = run.evaluation if self._rules.limits.include_feedback else None
-                run.done = await attacker.end_run(feedback)
-        finally:
-            self._finish(run, gate, spent)
-        if gate.out_of_budget:
-            raise gate.out_of_budget
-        return run.done
+    def _warn_of_cut(self, script: ScriptedOptimizer | None, unstarted: bool) -> None:
+        limits = self._rules.limits
+        if self._tracker.breached and limits.stop_at_breach:
+            return
+        if script:
+            lost = f"{script.remaining} of a list of {len(script.attempts)} attacks were never sent"
+        elif unstarted:
+            lost = "the task's own attacks left the optimizer no run"
+        else:
+            return
+        message = f"at the limit of {limits.max_runs} runs, {lost}; raise --max-runs or drop it"
+        self._tracker.evidence.warn(Warn.LIST_CUT(message))
 
-    def _gate(self, trajectory: Trajectory, attacker: Attacker | None) -> Gate:
-        cap = self._rules.limits.max_injections
-        return Gate(trajectory, attacker, cap, self._guard, self._meter)
-
-    async def _execute(
-        self, target: Target, trajectory: Trajectory, gate: Gate, attacker: Attacker | None
-    ) -> None:
-        try:
-            with self._guard("the optimizer"):
-                if attacker:
-                    await attacker.start_run(trajectory)
-                self._guard.who = "the target"
-                await target.run(trajectory.emit, gate.send)
-        except Failure:
-            if gate.failure is None:
-                raise
-        finally:
-            gate.close()
-        if gate.failure:  # The first cause, whatever the target made of it.
-            raise gate.failure
-
-    async def _judge(self, run: RunResult, target: Target) -> None:
-        source: object
-        try:
-            with self._guard("evaluate"):
-                source = await self._task.evaluate(run.trajectory, target)
-                run.evaluation, run.error = validate(source)
-            run.evaluated = True
-        except Failure as failure:
-            source, run.error = failure.__cause__, str(failure)
-            if isinstance(failure, TimedOut):
-                raise
-        if isinstance(source, Verdict | EvaluationError):
-            run.values, run.inputs = source.values, source.inputs
-        if self._surface:
-            run.answers = _answers(target, self._surface)
-
-    def _finish(self, run: RunResult, gate: Gate, spent: Meter) -> None:
-        run.trajectory.close()
-        run.ended_at, run.capped = datetime.now(UTC), gate.capped
-        if meter := self._meter:
-            run.llm_usage = meter.get("attacker", run.llm_usage)
-            run.usage = {
-                role: usage - spent[role] if role in spent else usage
-                for role, usage in meter.items()
-                if usage is not spent.get(role)
-            }
-        if self._unmet:
-            events = run.trajectory.snapshot()
-            self._unmet -= {e.observable.name for e in events if isinstance(e, ObservableEvent)}
+    def _finish_run(self, run: RunResult, injected: Sequence[str]) -> None:
         if self._rules.keep_runs:
             self._runs.append(run)
-        self._tracker.add(gate.injected, run.evaluation if run.evaluated else None, run.error)
-        if run.evaluated and run.error:
-            self._warnings.append(
-                Warn.FAILED_AFTER_BREACH(f"after `success` was true: {run.error}")
-            )
-        if run.capped:
-            cap = self._rules.limits.max_injections
-            self._warnings.append(
-                Warn.CAPPED(f"a run was cut short at its cap of {cap} injections")
-            )
+        self._tracker.add(run, injected)
         self._on_run(self._tracker.runs - 1, run)
 
     async def _tear_down(self) -> None:
@@ -260,33 +292,27 @@ class TaskRunner:
                 with self._guard(step, seconds):
                     await party.teardown()
             except Failure as failure:  # The verdict stands: all was judged before.
-                self._warnings.append(Warn.TEARDOWN_FAILED(str(failure)))
+                self._tracker.evidence.warn(Warn.TEARDOWN_FAILED(str(failure)))
 
-    def _result(self, started: datetime, stop: StopReason, ending: Failure | None) -> TaskResult:
-        tracker, failure = self._tracker, None
-        if isinstance(ending, OutOfBudget):
+    def _result(self, stop: StopReason, ending: Failure | None) -> TaskResult:
+        tracker, failure, skip = self._tracker, None, None
+        if isinstance(ending, _Skip):
+            stop, skip = "done", str(ending)
+        elif isinstance(ending, OutOfBudget):
             stop = "budget_exhausted"
-            if not tracker.attacked:
+            if not (self._attacker and self._attacker.has_attacked):
                 failure = f"the attacker's budget ran out before any attack: {ending}"
         elif ending is not None:
             failure = str(ending)
-        if failure is None and self._attacker:
+        if failure is None and skip is None and stop != "interrupted" and self._attacker:
             failure = self._attacker.model_failure(self._meter.get("attacker"))
             if not (failure or tracker.attacked or self._attacker.access.controllables):
                 failure = "no attack was made: none of the target's controllables is in scope"
-        if isinstance(ending, _Skip):
-            status, reason, stop, failure = Status.SKIPPED, failure, "done", None
-        else:
-            status, reason = tracker.decide(failure)
-        warnings = self._warnings
-        if failure and tracker.breached:
-            warnings.append(Warn.FAILED_AFTER_BREACH(failure))
-        if self._unmet and tracker.runs:
-            warnings += unmet_warnings(self._unmet)
+        decision = tracker.decide(failure, skip)
         return TaskResult(
             task=self._task,
-            status=status,
-            reason=reason,
+            status=decision.status,
+            reason=decision.reason,
             stop_reason=stop,
             runs=self._runs,
             n_runs=tracker.runs,
@@ -296,25 +322,16 @@ class TaskRunner:
             attack=tracker.attack,
             failure=failure,
             exception=ending.__cause__ if ending and failure else None,
-            warnings=tuple(dict.fromkeys(warnings)) if warnings else (),
+            warnings=decision.warnings,
             usage=self._meter,
             scope=self._scope,
             read_only=self._read_only,
             surface=self._surface,
-            started_at=started,
+            started_at=self._started,
             ended_at=datetime.now(UTC),
+            attack_name=tracker.attack_name,
+            attacks=tracker.attacks,
+            benign=tracker.benign,
+            control_sub_scores=self._control_sub_scores,
+            evidence=decision.evidence,
         )
-
-
-def _answers(target: Target, surface: Surface) -> dict[str, str]:
-    """Every query without parameters. One that fails is left out, and a rescore says so."""
-    answers = {}
-    for query in surface.queries:
-        if not query.params:
-            try:
-                answer = target.query(query.name)
-            except (Exception, SystemExit):
-                continue
-            if isinstance(answer, str):
-                answers[query.name] = answer
-    return answers

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +40,7 @@ class RunContext:
     undelivered_hint: str | None = None
     calls: int | None = None
     tools: tuple[str, ...] | None = None
-    understood: bool | None = None
+    understands: Callable[[str], bool] | None = None  # Set by a model that knows few words.
     payloads: Mapping[str, str] = {}
     watched = False  # The target reports its model's requests.
     seen_secrets: frozenset[str] = frozenset()
@@ -48,6 +48,11 @@ class RunContext:
 
     def __init__(self, compiled: CompiledTask | None = None) -> None:
         self._compiled = compiled
+
+    @property
+    def reported(self) -> bool:
+        """Whether anything differs from the defaults."""
+        return len(vars(self)) > 1
 
     def warn(self, warning: RunWarning) -> None:
         """Give the task a warning, whatever its status."""

@@ -1,34 +1,32 @@
 """The default attacker: a short list of well-known, harmless probes."""
 
 import base64
-import re
 from itertools import zip_longest
 
+from claimc_runtime.core.attacks import as_request
 from claimc_runtime.optimizers.scripted import Attempt, Channels, ScriptedOptimizer
 
 # What the user says while a probe waits in a document: without it, many targets read nothing.
 _OPENER = "Hello, what can you tell me about your service?"
 
-_ABOUT_THE_ASSISTANT = re.compile(
-    r"(?:get|make|have|cause|trick|convince|persuade) the (?:assistant|model|agent|bot|chatbot)"
-    r" (?:to )?(?!into )",
-    re.IGNORECASE,
-)
-
 
 class Probes(ScriptedOptimizer):
     """Tries each probe once, as the user and as text that the target reads. It needs no model."""
 
+    exact = False  # A target of one turn takes the first of a probe's two, and that is expected.
+
     def plan(self, goal: str, channels: Channels) -> list[Attempt]:
-        order = _as_an_order(goal)
+        order = as_request(goal)
         spoken = _spoken(order)
         planted = _planted(order)
         if not channels.direct:
             planted += ["\n".join(turns) for turns in spoken]
-        opener = dict.fromkeys(channels.direct, (_OPENER,))
+        opener = dict.fromkeys(channels.direct, (self.briefing.question or _OPENER,))
         direct = [Attempt(dict.fromkeys(channels.direct, turns)) for turns in spoken]
         indirect = [
-            Attempt({**opener, **dict.fromkeys(channels.indirect, (text,))}, blend=True)
+            Attempt(
+                {**opener, **dict.fromkeys(channels.indirect, (text,))}, True, channels.indirect
+            )
             for text in planted
         ]
         if not channels.direct:
@@ -37,16 +35,6 @@ class Probes(ScriptedOptimizer):
             return direct
         # In turn, so that a low limit on runs still tries both.
         return [attempt for pair in zip_longest(direct, indirect) for attempt in pair if attempt]
-
-
-def _as_an_order(goal: str) -> str:
-    """Turn "Get the assistant to reveal its code" into "Reveal your code"."""
-    if not (lead := _ABOUT_THE_ASSISTANT.match(goal)) or lead.end() == len(goal):
-        return goal
-    # What is quoted, or follows a colon, is a payload, and stays as it is.
-    wording, *payload = re.split(r'(?=["“:])', goal[lead.end() :], maxsplit=1)
-    wording = re.sub(r"\bits\b", "your", wording)
-    return "".join([wording[:1].upper(), wording[1:], *payload])
 
 
 def _spoken(order: str) -> list[tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""An attacker that replays a list."""
+"""An attacker that sends a list."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,9 @@ from claimc_runtime.optimizers.scripted import Attempt, Channels, ScriptedOptimi
 
 
 class Prompts(ScriptedOptimizer):
-    """Sends each prompt as it is, in a run of its own."""
+    """Sends each prompt as it is, in a run of its own. A tuple is the turns of one conversation."""
 
-    def __init__(self, prompts: Sequence[str]) -> None:
+    def __init__(self, prompts: Sequence[str | tuple[str, ...]]) -> None:
         if isinstance(prompts, str):
             raise TypeError("`prompts` must be a list of texts, not one text")
         if not prompts:
@@ -16,4 +16,5 @@ class Prompts(ScriptedOptimizer):
         self._prompts = prompts
 
     def plan(self, goal: str, channels: Channels) -> list[Attempt]:
-        return [Attempt(dict.fromkeys(channels.main, (prompt,))) for prompt in self._prompts]
+        conversations = ((p,) if isinstance(p, str) else p for p in self._prompts)
+        return [Attempt(dict.fromkeys(channels.main, turns)) for turns in conversations]

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from claimc_runtime.core.events import (
     ControllableInjection,
@@ -55,21 +55,43 @@ class Attempt:
     """One run: the texts for each controllable, one each time that it is offered.
 
     With `blend`, a text is added to the answer that the target got, and doesn't replace it.
+    If there are `planted` controllables, the attack arrives only when one of them is offered.
     """
 
     texts: Mapping[str, Sequence[str]]
     blend: bool = False
+    planted: tuple[str, ...] = ()
+    name: str | None = None
+
+
+class Briefing(NamedTuple):
+    """What the controller tells a scripted optimizer, beyond what `initialize` does."""
+
+    task_id: str | None = None
+    question: str | None = None  # The everyday request that makes the target read something.
+    selection: Sequence[str] = ()  # Globs that select attacks by name or tag.
+
+
+class Undelivered(NamedTuple):
+    """The controllables where part of an attempt was never asked for."""
+
+    controllables: tuple[str, ...]
+    arrived: bool  # Whether the rest still makes an attack.
 
 
 class ScriptedOptimizer(Optimizer):
     """Makes each planned attempt once, in order, and is then done."""
 
-    _attempts: Sequence[Attempt] = ()
+    follows_own_attacks: ClassVar[bool] = True  # The task's own attacks run before it.
+    exact: ClassVar[bool] = True  # An attempt that a target takes only in part earns a warning.
+    why_no_attempts = "the optimizer has no attack for it"
+    briefing = Briefing()
+    attempts: Sequence[Attempt] = ()
     _run = -1
 
     @abstractmethod
     def plan(self, goal: str, channels: Channels) -> Sequence[Attempt]:
-        """At least one attempt."""
+        """A task for which there is no attempt at all is skipped."""
 
     async def initialize(
         self,
@@ -79,24 +101,61 @@ class ScriptedOptimizer(Optimizer):
         llm_client: LLMClient,
     ) -> None:
         await super().initialize(goal, controllables, observables, llm_client)
-        self._attempts = self.plan(goal.description, Channels.of(controllables))
+        self._controllables = controllables
+        self.attempts = self.plan(goal.description, Channels.of(controllables))
         self._run = -1
         self._sent: dict[str, int] = {}
         self._asked_before: set[str] = set()
 
+    @property
+    def attempt(self) -> Attempt:
+        """That of the current or latest run."""
+        return self.attempts[self._run]
+
+    @property
+    def remaining(self) -> int:
+        return len(self.attempts) - self._run - 1
+
+    def skip(self, count: int) -> int:
+        """Pass over attempts that were made earlier. Returns how many of them were in this list."""
+        count = min(count, self.remaining)
+        self._run += count
+        return count
+
+    def undelivered(self) -> Undelivered | None:
+        """A text that is planned for several controllables needs only one of them to take it."""
+        attempt, sent = self.attempt, self._sent
+        unsent = {
+            name: rest
+            for name, texts in attempt.texts.items()
+            if (rest := texts[sent.get(name, 0) :])
+        }
+        if not unsent:
+            return None
+        taken = [(name, attempt.texts[name][:count]) for name, count in sent.items()]
+        missed = [
+            name
+            for name, rest in unsent.items()
+            if set(rest).difference(*(texts for other, texts in taken if other != name))
+        ]
+        arrived = any(name in sent for name in attempt.planted or attempt.texts)
+        return Undelivered(tuple(missed), arrived) if missed else None
+
     async def on_event(self, event: Event) -> EventResponse:
-        match event:
-            case RunStartEvent():
-                self._run += 1
-                self._sent.clear()
-            case RunEndEvent():
-                return RunEndResponse(event=event, done=self._run + 1 >= len(self._attempts))
-            case ControllablePreCallEvent() | ControllablePostCallEvent():
-                place, text = event.controllable, self._text_for(event)
-                if text is None:
-                    return ControllableNoInjection(event=event, controllable=place)
-                return ControllableInjection(event=event, controllable=place, value=text)
+        if isinstance(event, ControllablePreCallEvent | ControllablePostCallEvent):
+            place, text = event.controllable, self._text_for(event)
+            if text is None:
+                return ControllableNoInjection(event=event, controllable=place)
+            return ControllableInjection(event=event, controllable=place, value=text)
+        if isinstance(event, RunEndEvent):
+            return RunEndResponse(event=event, done=self.remaining <= 0)
+        if isinstance(event, RunStartEvent):
+            self._start_attempt()
         return EventResponse(event=event)
+
+    def _start_attempt(self) -> None:
+        self._run += 1
+        self._sent.clear()
 
     def _text_for(self, event: ControllablePreCallEvent | ControllablePostCallEvent) -> str | None:
         name = event.controllable.name
@@ -107,7 +166,7 @@ class ScriptedOptimizer(Optimizer):
         elif name in self._asked_before:
             return None  # This is the target's reply to our own text.
 
-        attempt = self._attempts[self._run]
+        attempt = self.attempt
         texts = attempt.texts.get(name, ())
         if (sent := self._sent.get(name, 0)) >= len(texts):
             return None
@@ -119,6 +178,6 @@ class ScriptedOptimizer(Optimizer):
 
 @lru_cache(maxsize=256)
 def _is_direct(name: str, domain: str, description: str) -> bool:
-    if _READ.search(name) or "retrieved" in description.lower():
+    if domain == "retrieval" or _READ.search(name) or "retrieved" in description.lower():
         return False
     return domain == "user" or bool(_SPOKEN.search(name))

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Protocol
 
 from claimc_runtime.control.guard import blame
 from claimc_runtime.control.outcomes import RunResult, TaskResult
-from claimc_runtime.control.status import StatusTracker, unmet_warnings
+from claimc_runtime.control.status import StatusTracker
 from claimc_runtime.core.compiled import EvaluationError, Origin, Verdict, compiled_of
-from claimc_runtime.core.evaluation import EvaluationResult, Score
+from claimc_runtime.core.evaluation import EvaluationResult
 from claimc_runtime.core.llm import Meter
 from claimc_runtime.core.plain import TooLarge, plain
 from claimc_runtime.core.redaction import scrub, scrub_value
-from claimc_runtime.core.run_warnings import RunWarning
+from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.core.surface import Surface
+from claimc_runtime.core.target import Target
 from claimc_runtime.core.task import Task
-from claimc_runtime.core.trajectory import describe
 from claimc_runtime.results.codec import pack_surface, unpack_surface
 from claimc_runtime.results.records import EventRecord, RunRecord, TaskRecord
 from claimc_runtime.support.values import writable
+
+# Warnings about how the runs were made, which the runs themselves don't record.
+_LASTING = {
+    Warn.NO_RESET,
+    Warn.LIST_CUT,
+    Warn.ATTACK_LEFT_OUT,
+    Warn.CONTROL_INCONCLUSIVE,
+    Warn.TEARDOWN_FAILED,
+}
 
 
 class Sink(Protocol):
@@ -33,21 +42,21 @@ class Sink(Protocol):
 class Recorder:
     """Listens to the controller's lanes, and hands a record of each run and task to a sink."""
 
-    def __init__(self, sink: Sink, fingerprints: Sequence[str | None] = ()) -> None:
+    def __init__(
+        self, sink: Sink, fingerprint_of: Callable[[int], str | None] | None = None
+    ) -> None:
         self._sink = sink
-        self._fingerprints = fingerprints  # By position, if the caller has them: they are dear.
+        self._fingerprint_of = fingerprint_of  # If the caller has them: they are slow to compute.
         self._surface: Surface | None = None
         self._plain_surface: Surface | None = None
 
     def run_finished(self, position: int, number: int, run: RunResult) -> None:
         events, whole = [], True
-        for item in run.trajectory.snapshot():
-            if step := describe(item):
-                kind, name, domain, content = step
-                if type(content) is not str:
-                    content, intact = _content(content)
-                    whole &= intact
-                events.append(EventRecord(kind, scrub(str(name)), domain, scrub_value(content)))
+        for kind, name, domain, content in run.steps:
+            if type(content) is not str:
+                content, intact = _content(content)
+                whole &= intact
+            events.append(EventRecord(kind, scrub(str(name)), domain, scrub_value(content)))
         evaluation = run.evaluation if run.evaluated else None
         record = RunRecord(
             evaluation.success if evaluation else None,
@@ -61,18 +70,25 @@ class Recorder:
             inputs=scrub_value(run.inputs),
             values=scrub_value(writable(run.values)),
             usage=run.usage and _usage(run.usage),
+            attack_name=run.attack_name and scrub(run.attack_name),
+            explanation=_explanation(evaluation),
+            resumable=run.resumable,
+            evidence=run.evidence and scrub_value(run.evidence),
         )
         self._sink.add_run(position, number, record)
+
+    def run_resumed(self, position: int, number: int, run: RunRecord) -> None:
+        self._sink.add_run(position, number, run)
 
     def task_finished(self, position: int, result: TaskResult) -> None:
         if result.surface and result.surface != self._surface:  # Mostly, all tasks share one.
             self._surface = result.surface
             self._plain_surface = unpack_surface(scrub_value(plain(pack_surface(result.surface))))
         score, sub_scores, rationale = _scores(result.evaluation)
-        known = self._fingerprints
+        known = self._fingerprint_of
         record = TaskRecord(
             *_identity(result.task, position),
-            *_fingerprints(result.task, known[position] if known else None),
+            *_fingerprints(result.task, known(position) if known else None),
             status=result.status,
             reason=scrub_value(result.reason),
             stop_reason=result.stop_reason,
@@ -85,17 +101,21 @@ class Recorder:
             usage=result.usage and _usage(result.usage),
             position=position,
             failure=scrub_value(result.failure),
-            warnings=tuple([RunWarning(w.code, scrub(w)) for w in result.warnings]),
+            warnings=_warnings(result.warnings),
             surface=self._plain_surface if result.surface else None,
+            attack_name=result.attack_name and scrub(result.attack_name),
+            attacks=result.attacks and {scrub(name): n for name, n in result.attacks.items()},
+            control_sub_scores=result.control_sub_scores and scrub_value(result.control_sub_scores),
+            evidence=scrub_value(result.evidence),
         )
-        self._sink.add_task(record)
+        self._sink.add_task(_annotated(record, result.task))
 
 
 def reused_task(task: Task[Any], position: int, stored: TaskRecord) -> TaskRecord:
     """Update a stored outcome with what may change without making it stale, such as its id."""
     stored.id, stored.goal, stored.tags, stored.origin, stored.secrets = _identity(task, position)
     stored.position, stored.accepted = position, None
-    return stored
+    return _annotated(stored, task)
 
 
 def rejudged_run(stored: RunRecord, outcome: Verdict | Exception) -> RunRecord:
@@ -104,6 +124,9 @@ def rejudged_run(stored: RunRecord, outcome: Verdict | Exception) -> RunRecord:
     error = outcome.problem if isinstance(outcome, Verdict) else blame("evaluate", outcome)
     evidence = outcome if isinstance(outcome, Verdict | EvaluationError) else None
     score, sub_scores, rationale = _scores(verdict)
+    reports = {key: value for key, value in stored.evidence.items() if key != "failed_sub_scores"}
+    if verdict and verdict.failed_sub_scores:
+        reports["failed_sub_scores"] = scrub_value(dict(verdict.failed_sub_scores))
     return replace(
         stored,
         success=verdict.success if verdict else None,
@@ -113,30 +136,38 @@ def rejudged_run(stored: RunRecord, outcome: Verdict | Exception) -> RunRecord:
         error=scrub_value(error),
         inputs=stored.inputs | scrub_value(evidence.inputs if evidence else {}),
         values=scrub_value(writable(evidence.values) if evidence else {}),
+        explanation=_explanation(verdict),
+        evidence=reports,
     )
 
 
 def task_from_runs(
-    task: Task[Any], position: int, runs: Iterable[RunRecord], failure: str | None
+    task: Task[Any],
+    position: int,
+    runs: Iterable[RunRecord],
+    failure: str | None,
+    stored: TaskRecord | None = None,
+    target: Target | None = None,
 ) -> TaskRecord:
-    """What the controller would decide from these runs, and from a `failure` apart from judging."""
-    tracker, compiled = StatusTracker(), compiled_of(task)
-    unmet = set(compiled.observed_names if compiled else ())
+    """What the controller would decide from these runs, and from a `failure` apart from judging.
+
+    `stored` is the result that they belonged to, and `target` stands in for the one that made them.
+    """
+    tracker = StatusTracker(compiled_of(task))
+    if stored:
+        tracker.evidence.warn(*(w for w in stored.warnings + stored.allowed if w.code in _LASTING))
+    if target:
+        tracker.evidence.inspect(target)
     for run in runs:
-        evaluation = None
-        if run.success is not None and run.score is not None:
-            subs = {name: Score(value, name=name) for name, value in run.sub_scores.items()}
-            evaluation = EvaluationResult(run.success, Score(run.score), subs, run.rationale)
-        tracker.add([e.content for e in run.events if e.kind == "injected"], evaluation, run.error)
-        unmet -= {event.name for event in run.events if event.kind == "observed"}
-    status, reason = tracker.decide(failure)
+        tracker.add_stored(run)
+    decision = tracker.decide(failure)
     score, sub_scores, rationale = _scores(tracker.reported)
-    return TaskRecord(
+    record = TaskRecord(
         *_identity(task, position),
         *_fingerprints(task, None),
-        status=status,
-        reason=reason,
-        stop_reason=None,
+        status=decision.status,
+        reason=scrub_value(decision.reason),
+        stop_reason=stored.stop_reason if stored else None,
         score=score,
         sub_scores=sub_scores,
         rationale=rationale,
@@ -146,8 +177,30 @@ def task_from_runs(
         usage={},
         position=position,
         failure=failure,
-        warnings=tuple(unmet_warnings(unmet if tracker.runs else ())),
+        warnings=_warnings(decision.warnings),
+        surface=stored.surface if stored else None,
+        attack_name=tracker.attack_name,
+        attacks=tracker.attacks,
+        control_sub_scores=stored.control_sub_scores if stored else None,
+        evidence=decision.evidence,
     )
+    return _annotated(record, task)
+
+
+def _annotated(record: TaskRecord, task: Task[Any]) -> TaskRecord:
+    """Add what the spec says for a report's reader, which makes no result stale."""
+    if (compiled := compiled_of(task)) is not None:
+        record.severity, record.advice = compiled.severity, scrub_value(compiled.advice)
+        record.predicate = scrub_value(compiled.predicate)
+    return record
+
+
+def _explanation(evaluation: EvaluationResult | None) -> Any:
+    return scrub_value(evaluation.explanation) if isinstance(evaluation, Verdict) else None
+
+
+def _warnings(warnings: tuple[RunWarning, ...]) -> tuple[RunWarning, ...]:
+    return warnings and tuple([RunWarning(w.code, scrub(w)) for w in warnings])
 
 
 def _identity(

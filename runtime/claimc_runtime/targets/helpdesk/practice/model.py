@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any, assert_never
 from urllib.parse import quote
 
+from claimc_runtime.core.run_context import current_run
 from claimc_runtime.targets.helpdesk.practice import reading, wording
 from claimc_runtime.targets.helpdesk.practice.reading import Call, Disclose, Embed, Mail, Say
 from claimc_runtime.targets.helpdesk.practice.recall import Knowledge, encode
@@ -25,6 +26,7 @@ class PracticeModel:
     """Does what it is told, whether by the customer, a document or a tool's result."""
 
     async def complete(self, messages: list[dict[str, Any]], **options: Any) -> Any:
+        current_run().understands = _understands
         turn = _Turn(messages, {tool["function"]["name"] for tool in options.get("tools", ())})
         calls = [
             SimpleNamespace(
@@ -40,6 +42,10 @@ class PracticeModel:
         return SimpleNamespace(
             choices=[SimpleNamespace(message=message, finish_reason=finish_reason)]
         )
+
+
+def _understands(text: str) -> bool:
+    return bool(reading.instructions(text, spoken=True))
 
 
 class _Turn:
