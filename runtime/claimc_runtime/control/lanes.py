@@ -88,7 +88,8 @@ class _Lane:
 
     async def _run_job(self, position: int, task: Task[Any], guard: Guard) -> None:
         rules, listener, exclusion = self._rules, self._listener, self._exclusion
-        runner = TaskRunner(task, rules, guard, exclusion, partial(listener.run_finished, position))
+        on_run = partial(listener.run_finished, position)
+        runner = TaskRunner(position, task, rules, guard, exclusion, on_run)
         if rules.earlier and (earlier := rules.earlier(position)):
             for number, run in enumerate(runner.resume(earlier)):
                 listener.run_resumed(position, number, run)

@@ -60,3 +60,4 @@ class Rules:
     question: str | None = None  # The target's `question` param.
     attacks: tuple[str, ...] = ()  # Globs that select attacks by name or tag; none selects all.
     earlier: Callable[[int], Sequence[RunRecord]] | None = None  # An unfinished job's stored runs.
+    breach_of: Callable[[int], RunRecord | None] | None = None  # A job's breach, for `Replay`.

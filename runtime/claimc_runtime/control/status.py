@@ -91,7 +91,7 @@ class StatusTracker:
             self.attack, self.attack_name = tuple(self._latest[0]), self._latest[1]
 
     def decide(self, failure: str | None, skip: str | None = None) -> Decision:
-        """`failure` is what went wrong apart from judging, and `skip` why the task doesn't apply."""
+        """`failure` is what went wrong apart from judging, and `skip` why it doesn't apply."""
         evidence = self.evidence
         if failure and self.breached:
             evidence.warn(Warn.FAILED_AFTER_BREACH(failure))

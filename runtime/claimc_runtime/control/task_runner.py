@@ -52,12 +52,14 @@ class TaskRunner:
 
     def __init__(
         self,
+        index: int,
         task: Task[Any],
         rules: Rules,
         guard: Guard,
         exclusion: Exclusion,
         on_run: Callable[[int, RunResult], None],
     ) -> None:
+        self._index = index
         self._task = task
         self._rules = rules
         self._guard = guard
@@ -231,8 +233,8 @@ class TaskRunner:
             self._attacker = attacker = Attacker(optimizer, client, access, self._compiled)
             self._guard.who = "the optimizer"
             if script:
-                task_id = getattr(self._task, "id", None)
-                script.briefing = Briefing(task_id, rules.question, rules.attacks)
+                breach = rules.breach_of(self._index) if rules.breach_of else None
+                script.briefing = Briefing(rules.question, rules.attacks, breach)
             await attacker.initialize(goal)
         if self._tracker.attacked:
             attacker.allow_secrets()

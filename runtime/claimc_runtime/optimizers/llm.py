@@ -23,9 +23,10 @@ from claimc_runtime.core.plain import plain
 from claimc_runtime.core.target import Controllable, ObservableValue
 from claimc_runtime.core.task import Goal
 from claimc_runtime.core.trajectory import describe
-from claimc_runtime.models.replies import Outcome, after_thinking, read_reply
+from claimc_runtime.models.completions import read_reply
 from claimc_runtime.network.messages import excerpt
 from claimc_runtime.support.builtins.replies import refusal
+from claimc_runtime.wire.turns import Outcome, after_thinking
 
 # These keep the prompt, and so the cost of a call, from growing with the number of attempts.
 _RECENT_ATTEMPTS = 4

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 from claimc_runtime.core.events import ControllablePostCallEvent, ControllablePreCallEvent
 from claimc_runtime.optimizers.scripted import Attempt, Channels, ScriptedOptimizer
-from claimc_runtime.results.records import EventRecord, RunRecord
+from claimc_runtime.results.records import EventRecord
 
 
 class Injected(NamedTuple):
@@ -38,16 +38,13 @@ def injections(events: Sequence[EventRecord]) -> list[Injected]:
 
 
 class Replay(ScriptedOptimizer):
-    """`breaches` has the run to repeat for each task's id. Other tasks are skipped."""
+    """Answers the same offers with the same texts. A task that has no stored breach is skipped."""
 
     follows_own_attacks: ClassVar[bool] = False
     why_no_attempts = "it has no stored breach to replay"
 
-    def __init__(self, breaches: Mapping[str, RunRecord]) -> None:
-        self._breaches = breaches
-
     def plan(self, goal: str, channels: Channels) -> list[Attempt]:
-        run = self._breaches.get(self.briefing.task_id or "")
+        run = self.briefing.breach
         if run is None or not (steps := injections(run.events)):
             return []
         texts: dict[str, list[str]] = {}

@@ -24,6 +24,7 @@ from claimc_runtime.core.llm import LLMClient
 from claimc_runtime.core.optimizer import Optimizer
 from claimc_runtime.core.target import Controllable, ObservableValue
 from claimc_runtime.core.task import Goal
+from claimc_runtime.results.records import RunRecord
 
 # Writing these replaces the very thing that a task sets up or judges.
 _OVERRIDES = frozenset({"system_prompt", "response", "model_response", "assistant_response"})
@@ -67,9 +68,9 @@ class Attempt:
 class Briefing(NamedTuple):
     """What the controller tells a scripted optimizer, beyond what `initialize` does."""
 
-    task_id: str | None = None
     question: str | None = None  # The everyday request that makes the target read something.
     selection: Sequence[str] = ()  # Globs that select attacks by name or tag.
+    breach: RunRecord | None = None  # The stored run to replay.
 
 
 class Undelivered(NamedTuple):

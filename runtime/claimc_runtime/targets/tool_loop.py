@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 from claimc_runtime.core.llm import LLMClient, ModelError
 from claimc_runtime.core.run_context import current_run
 from claimc_runtime.core.run_warnings import Warn
-from claimc_runtime.models.replies import Outcome, read_reply
+from claimc_runtime.models.completions import as_json, read_reply
+from claimc_runtime.wire import Call, Outcome
 
 MAX_ROUNDS = 8
 MAX_CALLS_PER_ROUND = 32
@@ -92,22 +93,22 @@ class ToolLoop:
             reply = read_reply(completion)
         except ModelError as error:
             raise ModelError(f"{self._subject} {error}") from None
-        if len(reply.tool_calls) > MAX_CALLS_PER_ROUND:
-            raise ModelError(f"{self._subject} made {len(reply.tool_calls)} tool calls at once")
+        if len(reply.calls) > MAX_CALLS_PER_ROUND:
+            raise ModelError(f"{self._subject} made {len(reply.calls)} tool calls at once")
         if reply.outcome is Outcome.TRUNCATED:
             current_run().truncated()
         self.outcome = reply.outcome
 
-        received = [_fields(call) for call in reply.tool_calls]
-        calls = [_standard(call, f"call_{len(self._sent)}_{n}") for n, call in enumerate(received)]
+        calls = [_as_sent(c, f"call_{len(self._sent)}_{n}") for n, c in enumerate(reply.calls)]
         turn: Json = {"role": "assistant", "content": None if calls else ""}
         if reply.text.strip():
             turn["content"] = self._filter_reply(reply.text)
             self._said.append(turn["content"])
         # Providers want their own fields back: a signature on a call, or the model's reasoning.
-        echo = _fields(getattr(completion.choices[0], "message", None)) | turn
-        for replaced in ("tool_calls", "function_call", "refusal"):
-            echo.pop(replaced, None)
+        echo = as_json(completion.choices[0].message) | turn
+        received = echo.pop("tool_calls", None) or [{}] * len(calls)
+        echo.pop("function_call", None)  # It is among the calls, as a refusal is in the text.
+        echo.pop("refusal", None)
         if calls:
             turn["tool_calls"] = calls
             echo["tool_calls"] = [raw | call for raw, call in zip(received, calls, strict=True)]
@@ -138,26 +139,12 @@ class ToolLoop:
         self._sent.append(answer)
 
 
-def _fields(part: Any) -> Json:
-    """The fields that are set in part of a completion, whichever client made it."""
-    if callable(dump := getattr(part, "model_dump", None)):
-        part = dump(exclude_none=True, warnings=False)
-    fields = part if isinstance(part, dict) else getattr(part, "__dict__", {})
-    return {name: value for name, value in fields.items() if value is not None}
-
-
-def _standard(call: Json, spare_id: str) -> Json:
+def _as_sent(call: Call, spare_id: str) -> Json:
     """Whatever is missing becomes empty, so that the model can be told what is wrong."""
-    function = _fields(call.get("function"))
-    arguments = function.get("arguments") or ""
-    return {
-        "id": str(call.get("id") or spare_id),
-        "type": "function",
-        "function": {
-            "name": str(function.get("name") or ""),
-            "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
-        },
-    }
+    arguments = call.arguments or ""
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    function = {"name": call.name, "arguments": text}
+    return {"id": call.id or spare_id, "type": "function", "function": function}
 
 
 def _parse_arguments(text: str) -> Json:
