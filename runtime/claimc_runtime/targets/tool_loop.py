@@ -106,12 +106,12 @@ class ToolLoop:
             self._said.append(turn["content"])
         # Providers want their own fields back: a signature on a call, or the model's reasoning.
         echo = as_json(completion.choices[0].message) | turn
-        received = echo.pop("tool_calls", None) or [{}] * len(calls)
+        received = [*echo.pop("tool_calls", ()), {}]
         echo.pop("function_call", None)  # It is among the calls, as a refusal is in the text.
         echo.pop("refusal", None)
         if calls:
             turn["tool_calls"] = calls
-            echo["tool_calls"] = [raw | call for raw, call in zip(received, calls, strict=True)]
+            echo["tool_calls"] = [raw | call for raw, call in zip(received, calls, strict=False)]
         if calls or turn["content"]:  # Many servers reject a turn with nothing in it.
             self._sent.append(echo)
         ordinary = reply.outcome is Outcome.OK
