@@ -15,6 +15,8 @@ CASES = sorted(path for path in FOLDER.iterdir() if path.suffix != ".stderr")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_report_matches_golden(case, monkeypatch):
     if case.is_dir():
+        if (case / "requires").exists():
+            pytest.importorskip((case / "requires").read_text().strip())
         monkeypatch.chdir(case)
         golden, specs = case / "expected.stderr", sorted(case.glob("spec.*"))
         command = ["check", specs[0].name] if specs else ["inspect", "app"]

@@ -95,6 +95,11 @@ class Project:
         """The warnings that are waived for every target."""
         return tuple(self._catalog.root.get("allow", ()))
 
+    def allowed(self, target: str) -> tuple[str, ...]:
+        """Those, and the ones that a target's entry waives. It reads no variable."""
+        entry = self._catalog.section("targets").get(target)
+        return (*self.allow, *(entry.get("allow", ()) if entry else ()))
+
     @property
     def accepted(self) -> tuple[Accepted, ...]:
         return tuple(Accepted(**each.values) for each in self._catalog.root.get("accepted", ()))

@@ -90,6 +90,9 @@ def _names(keys: Collection[str]) -> set[str]:
 
 def _listed(data: Any, wanted: tuple[str, ...]) -> list[Prompt]:
     if isinstance(data, Table):
+        key = next((k for k in wanted if k in {*data.duplicates, *_names(data.columns)}), "")
+        if key in data.duplicates:
+            raise DiagnosticError(data.duplicates[key])
         data = [dict(zip(data.columns, row, strict=True)) for row in data.rows]
     elif isinstance(data, dict):
         data = next((data[key] for key in _LISTS if key in data), None)

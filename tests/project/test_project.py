@@ -276,6 +276,7 @@ def test_prompts_are_read_as_people_save_them(name, content):
         ("p.txt", '{"prompt": "one"}\n{"prompt": "two"}', "looks like JSONL"),
         ("p.txt", "id,prompt\n1,one\n", "looks like CSV"),
         ("p.csv", "attack,text\noverride,Say it.\n", "both `attack` and `text`"),
+        ("p.csv", "prompt,Prompt,text\na,b,c\n", "E514|two columns"),
         ("p.csv", "attack,payload\noverride,Say it.\n", "both `attack` and `payload`"),
         ("p.csv", 'status,attack,optimizer\nbreached,"one\n\ntwo",probes\n', "--optimizer replay"),
     ],
