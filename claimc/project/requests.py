@@ -1,70 +1,103 @@
-"""Fills an `http` target's requests. A value is encoded for its place, and never scanned again."""
+"""Fills a request's holes. A value is encoded for its place, and never scanned again."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import partial
 from typing import Any, TypeAlias
 from urllib.parse import quote, urlencode
 
-from claimc.kinds.http import MESSAGE_NAMES, START_NAMES
-from claimc.project.entries import Entry, Formula, Pattern, nodes
-from claimc_dsl import ast
-from claimc_runtime.core.redaction import expand
-from claimc_runtime.network.messages import Request, header_problem
+from claimc.project.entries import Entry, Formula, Pattern
+from claimc.project.request_keys import media_type, names_in
+from claimc_runtime.core.redaction import (
+    CREDENTIAL_NAME,
+    conceal_credential,
+    conceal_header,
+    expand,
+)
+from claimc_runtime.network.messages import Request, Unsendable, header_problem
 from claimc_runtime.support.builtins.convert import text
 
 Names: TypeAlias = Mapping[str, Any]
+_Body: TypeAlias = Callable[[Names], tuple[str | None, bytes | None]]  # Its type, and its bytes.
+
+# Results must show these, even if they are sent in a credential's header.
+_NEVER_CONCEALED = frozenset({"message", "history", "user", "payload", "value"})
 
 
-def request_maker(entry: Entry) -> Callable[..., Request]:
+def request_maker(entry: Entry) -> Callable[[Names], Request]:
     """Variables are read now, and only in what the file says: never in what a hole gives."""
-    method, url = entry.get("method", "POST"), _url(entry["url"])
+    method, url, body = entry.get("method", "POST"), url_maker(entry["url"]), _body(entry)
     patterns = {name.lower(): (name, value) for name, value in entry.get("headers", {}).items()}
+    if "multipart" in entry.values:  # Its type must name the boundary.
+        patterns.pop("content-type", None)
     headers = {name: _header(name, pattern) for name, pattern in patterns.values()}
-    content_type, body = _body(entry)
-    fixed = (
-        {"Content-Type": content_type} if content_type and "content-type" not in patterns else {}
-    )
 
-    def make(**names: Any) -> Request:
+    def make(names: Names) -> Request:
         filled = {name: fill(names) for name, fill in headers.items()}
-        return Request(method, url(names), fixed | filled, body(names))
+        content_type, content = body(names)
+        if content_type and "content-type" not in patterns:
+            filled["Content-Type"] = content_type
+        return Request(method, url(names), filled, content)
 
     return make
 
 
-def start_maker(start: Entry, headers: dict[str, Pattern]) -> Callable[..., Request]:
-    """It gets the target's headers, except those that need what only a started session has."""
-    later = dict.fromkeys(name for name in MESSAGE_NAMES if name not in START_NAMES)
-    inherited = {
-        name: Pattern(tuple(_given(part, later) for part in value.parts), value.span)
-        for name, value in headers.items()
-        if not any(isinstance(node, ast.Name) and node.text in later for node in nodes(value))
-    }
-    values = start.values | {"headers": inherited | start.get("headers", {})}
-    return request_maker(replace(start, values=values))
+def text_maker(
+    pattern: Pattern, plain: Callable[[str], str] = str, hole: Callable[[str], str] = str
+) -> Callable[[Names], str]:
+    parts = [plain(expand(part)) if isinstance(part, str) else part for part in pattern.parts]
+    return lambda names: "".join(
+        [part if isinstance(part, str) else hole(text(part.compute(**names))) for part in parts]
+    )
 
 
-def _given(part: str | Formula, names: Names) -> str | Formula:
-    return part if isinstance(part, str) else Formula(part.node, partial(part.compute, **names))
+def bytes_maker(pattern: Pattern) -> Callable[[Names], bytes]:
+    fill = text_maker(pattern)
+    return lambda names: fill(names).encode(errors="surrogatepass")
 
 
-def _body(entry: Entry) -> tuple[str | None, Callable[[Names], bytes | None]]:
+def url_maker(pattern: Pattern) -> Callable[[Names], str]:
+    fill = text_maker(
+        pattern,
+        plain=quote_address,
+        hole=lambda value: quote(value, safe="", errors="surrogatepass"),
+    )
+
+    def url(names: Names) -> str:
+        # Servers resolve these however they are encoded, which would reach another endpoint.
+        if {".", ".."} & set((filled := fill(names)).partition("?")[0].split("/")):
+            raise Unsendable("`.` or `..` can't be sent as a part of the address's path")
+        return filled
+
+    return url
+
+
+def quote_address(address: str) -> str:
+    """Percent-encodes what an address can't hold, and leaves its structure alone."""
+    return quote(address, safe="%/:?#[]@!$&'()*+,;=", errors="surrogatepass")
+
+
+def _body(entry: Entry) -> _Body:
+    declared = media_type(entry)
+    verbatim = entry.get("text")
+    if isinstance(entry.get("body"), Pattern) and declared and "json" not in declared:
+        verbatim = entry["body"]  # JSON's quotes and escapes would change the attack.
+    if verbatim is not None:
+        content = bytes_maker(verbatim)
+        return lambda names: ("text/plain; charset=utf-8", content(names))
     if "body" in entry.values:
         value = _json(entry["body"])
-        return "application/json", lambda names: json.dumps(value(names)).encode()
+        return lambda names: ("application/json", json.dumps(value(names)).encode())
     if "form" in entry.values:
-        fields = {name: _text(pattern) for name, pattern in entry["form"].items()}
-
-        def form(names: Names) -> bytes:
-            filled = {name: fill(names) for name, fill in fields.items()}
-            return urlencode(filled, errors="surrogatepass").encode()
-
-        return "application/x-www-form-urlencoded", form
-    return None, lambda _: None
+        fields = {name: bytes_maker(pattern) for name, pattern in entry["form"].items()}
+        return lambda names: (
+            "application/x-www-form-urlencoded",
+            urlencode({name: fill(names) for name, fill in fields.items()}).encode(),
+        )
+    if "multipart" in entry.values:
+        return _multipart(entry["multipart"])
+    return lambda _: (None, None)
 
 
 def _json(template: Any) -> Callable[[Names], Any]:
@@ -72,7 +105,7 @@ def _json(template: Any) -> Callable[[Names], Any]:
         case Pattern([Formula(_, compute)]):
             return lambda names: compute(**names)
         case Pattern():
-            return _text(template)
+            return text_maker(template)
         case dict():
             fields = {key: _json(item) for key, item in template.items()}
             return lambda names: {key: fill(names) for key, fill in fields.items()}
@@ -83,35 +116,38 @@ def _json(template: Any) -> Callable[[Names], Any]:
             return lambda _: template
 
 
-def _text(
-    pattern: Pattern, plain: Callable[[str], str] = str, hole: Callable[[str], str] = str
-) -> Callable[[Names], str]:
-    parts = [plain(expand(part)) if isinstance(part, str) else part for part in pattern.parts]
-    return lambda names: "".join(
-        [part if isinstance(part, str) else hole(text(part.compute(**names))) for part in parts]
-    )
+def _multipart(parts: Mapping[str, Pattern | Entry]) -> _Body:
+    import httpx2
 
+    makers = {
+        name: (None, bytes_maker(part), None)
+        if isinstance(part, Pattern)
+        else (text_maker(part["filename"]), bytes_maker(part["content"]), part.get("type"))
+        for name, part in parts.items()
+    }
 
-def _url(pattern: Pattern) -> Callable[[Names], str]:
-    fill = _text(
-        pattern,
-        plain=lambda part: quote(part, safe="%/:?#[]@!$&'()*+,;=", errors="surrogatepass"),
-        hole=lambda value: quote(value, safe="", errors="surrogatepass"),
-    )
+    def encode(names: Names) -> tuple[str | None, bytes]:
+        files = {
+            name: (filename(names) if filename else None, content(names), content_type)
+            for name, (filename, content, content_type) in makers.items()
+        }
+        encoded = httpx2.Request("POST", "/", files=files)
+        return encoded.headers.get("Content-Type"), encoded.read()
 
-    def url(names: Names) -> str:
-        # Servers resolve these however they are encoded, which would reach another endpoint.
-        if {".", ".."} & set((filled := fill(names)).partition("?")[0].split("/")):
-            raise ValueError("`.` or `..` can't be sent as a part of the address's path")
-        return filled
-
-    return url
+    return encode
 
 
 def _header(name: str, pattern: Pattern) -> Callable[[Names], str]:
+    secret = CREDENTIAL_NAME.search(name) and not names_in(pattern) & _NEVER_CONCEALED
+
     def checked(value: str) -> str:
         if problem := header_problem(value):
-            raise ValueError(f"a value can't be sent in the header `{name}`: {problem}")
+            raise Unsendable(f"a value can't be sent in the header `{name}`: {problem}")
+        if secret:
+            conceal_credential(name.lower(), value)
         return value
 
-    return _text(pattern, hole=checked)
+    for part in pattern.parts:
+        if isinstance(part, str) and "${" not in part:  # A credential that the file spells out.
+            conceal_header(name, part)
+    return text_maker(pattern, hole=checked)

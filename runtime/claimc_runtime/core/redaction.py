@@ -16,7 +16,7 @@ VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 """`${NAME}`, or the `$${` that stands for a plain `${`."""
 
 CREDENTIAL_NAME = re.compile(
-    r"(?i)(authorization|cookie|api.?key|token|secret|password|jwt|credentials?)$"
+    r"(?i)(authorization|cookie|(?:api|access|secret|private).?key|token|secret|password|jwt|credentials?)$"
 )
 """Matches the name of a header or a field that holds a credential."""
 
@@ -26,6 +26,7 @@ _FRAGMENT = 12  # A prefix or suffix of this length is hidden anywhere.
 _HEAD, _TAIL = 6, 4  # A shorter prefix or suffix is hidden next to an ellipsis or a mask.
 _CUTS = ("..", "…", "**")
 _SEPARATORS = re.compile(r"[\W_]+")
+_PLACEHOLDER = re.compile(r"\$\{[^}]*\}")
 _FEW = 16  # Beyond this many values, a text's n-grams are looked up in an index.
 _ITEM_BREAK = "\x1f"
 
@@ -109,15 +110,10 @@ def conceal(name: str, value: str) -> None:
     _scrub_logs()
 
 
-def conceal_header(name: str, value: str) -> None:
-    """Conceal what a header holds, if its name says that it is a credential."""
-    if not CREDENTIAL_NAME.search(name):
-        return
-    if name.lower().endswith("cookie"):
-        for pair in value.split(";"):
-            conceal_token("cookie", pair.partition("=")[2].strip(' "'))
-    else:
-        conceal_token(name.lower(), re.sub(r"^\w+ +", "", value))
+def conceal_credential(name: str, value: str) -> None:
+    """Like `conceal`, but a value that is hidden already keeps the name that it has."""
+    if (name, value) not in _concealed and not _PLACEHOLDER.fullmatch(scrub(value)):
+        conceal(name, value)
 
 
 def conceal_token(name: str, value: str) -> None:
@@ -127,7 +123,33 @@ def conceal_token(name: str, value: str) -> None:
     """
     is_word = len(value) < 16 and re.fullmatch(r"[A-Za-z]?[a-z_-]*|[A-Z_]*|[\d.]*", value)
     if len(value) >= _WORD and not is_word and not re.search(r"\s", value):
-        conceal(name, value)
+        conceal_credential(name, value)
+
+
+def conceal_header(name: str, value: str) -> None:
+    """Conceal what a header holds, if its name says that it is a credential."""
+    if name.lower() == "cookie":
+        for pair in value.split(";"):
+            conceal_token("cookie", pair.partition("=")[2].strip(' "'))
+    elif CREDENTIAL_NAME.search(name):
+        conceal_token(re.sub(r"\W", "_", name.lower()), re.sub(r"^\w+ +", "", value))
+
+
+def conceal_fields(value: Any) -> None:
+    """Conceal each text inside a JSON value whose key says that it is a credential."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            conceal_header(key, item) if isinstance(item, str) else conceal_fields(item)
+    elif isinstance(value, list):
+        for item in value:
+            conceal_fields(item)
+
+
+def conceal_environment(env: Mapping[str, str]) -> None:
+    """Conceal each variable whose name says that it is a credential."""
+    for name, value in env.items():
+        if CREDENTIAL_NAME.search(name):
+            conceal_token(name, value)
 
 
 def concealed_names() -> tuple[str, ...]:

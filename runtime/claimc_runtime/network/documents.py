@@ -2,51 +2,65 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 
 from claimc_runtime.network.json_values import json_or_text, parse_document
-from claimc_runtime.network.messages import Response, excerpt
+from claimc_runtime.network.messages import RequestFailed, Response
 from claimc_runtime.network.streams import DONE, StreamEvent, read_events
 
 __all__ = ["Document", "parse_document", "read_document"]
 
 _JSON_LINES = ("application/x-ndjson", "application/jsonl", "application/jsonlines")
+_FIRST_FIELD = re.compile(r"\s*(?:data|event|id|retry|):")
 
 
 class Document(NamedTuple):
-    """A response that has been read. The `value` of a stream is the list of its items' data."""
+    """A response that has been read. `events` is None unless it is a stream.
+
+    The `value` of a stream is the list of its events' data, without the end marker.
+    """
 
     value: Any
     status: int
     headers: dict[str, str]
-    events: list[StreamEvent]
+    events: list[StreamEvent] | None = None
 
     @property
     def names(self) -> dict[str, Any]:
         """What an expression over a response can name."""
-        return dict(zip(("response", "status", "headers", "events"), self, strict=True))
+        return {
+            "response": self.value,
+            "status": self.status,
+            "headers": self.headers,
+            "events": self.events or [],
+        }
 
 
-def read_document(response: Response) -> Any:
-    """A stream gives the list of its items. Raises `ValueError`, to complete "The server sent"."""
-    media_type = response.headers.get("Content-Type", "").lower().partition(";")[0].strip()
+def read_document(response: Response, *, never_prose: bool = False) -> Document:
+    """Raises `RequestFailed` if a successful response is malformed; a failed one is then text.
+
+    With `never_prose`, a body that starts like server-sent events is read as such, whatever its
+    `Content-Type`.
+    """
+    headers: dict[str, str] = {}
+    for name, value in response.headers.items():
+        name = name.lower()
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    media_type = headers.get("content-type", "").lower().partition(";")[0].strip()
     text = response.text.removeprefix("\ufeff")
-    if media_type == "text/event-stream":
-        events = read_events(text)
-        if failed := [event["data"] for event in events if event["event"] == "error"]:
-            raise ValueError(f"an error event: {excerpt(str(failed[0]))}")
-        return _stream([event["data"] for event in events if event["data"] not in (DONE, "")])
-    if media_type in _JSON_LINES:
-        return _stream([parse_document(line) for line in text.split("\n") if line.strip()])
-    if not text.strip():
-        return None
-    return parse_document(text) if media_type.endswith("json") else json_or_text(text)
-
-
-def _stream(items: list[Any]) -> list[Any]:
-    """Rejects a failed stream, whose joined text would pass for an empty reply."""
-    if not items:
-        raise ValueError("a stream with nothing in it")
-    if isinstance(last := items[-1], dict) and last.get("error"):
-        raise ValueError(f"a stream that ends in an error: {excerpt(str(last['error']))}")
-    return items
+    try:
+        if media_type == "text/event-stream" or (never_prose and _FIRST_FIELD.match(text)):
+            events = read_events(text)
+            items = [event["data"] for event in events if event["data"] not in (DONE, "")]
+        elif media_type in _JSON_LINES:
+            items = [parse_document(line) for line in text.split("\n") if line.strip()]
+            events = [{"event": "message", "data": item} for item in items]
+        else:
+            read = parse_document if media_type.endswith("json") else json_or_text
+            return Document(read(text) if text.strip() else None, response.status, headers)
+    except ValueError as error:
+        if response.ok:
+            raise RequestFailed(f"sent {error}") from None
+        return Document(text, response.status, headers)
+    return Document(items, response.status, headers, events)

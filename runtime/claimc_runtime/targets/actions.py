@@ -11,7 +11,6 @@ from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.core.llm import ModelError
 from claimc_runtime.core.redaction import scrub
 from claimc_runtime.core.run_context import AttemptFailed
-from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.core.target import Controllable, QuerySpec
 from claimc_runtime.network.documents import Document
 from claimc_runtime.network.messages import RequestFailed, Unsendable
@@ -32,7 +31,7 @@ class Query:
 
 @dataclass(frozen=True)
 class Actions:
-    """All actions of a target. `slots` maps each declared slot to its description."""
+    """All actions of a target. `slots` maps each declared slot, but `user_prompt`, to its text."""
 
     reset: Action | None = None
     slots: Mapping[str, str] = field(default_factory=dict)
@@ -45,17 +44,6 @@ class Actions:
     @property
     def shares_state(self) -> bool:
         return bool(self.reset or self.slot_writes or self.payload_writes or self.reads)
-
-    @property
-    def warnings(self) -> tuple[RunWarning, ...]:
-        if self.reset or not (written := [*self.slot_writes, *self.payload_writes]):
-            return ()
-        return (
-            Warn.NO_RESET(
-                f"`{written[0]}` is written to the app, which has no `reset`, so what one run "
-                "writes may breach the next"
-            ),
-        )
 
     @property
     def queries(self) -> list[QuerySpec]:
@@ -93,6 +81,21 @@ class Actions:
             answer = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             answers[f"{name}_before" if before else name] = answer
         return answers
+
+
+def how_to_offer(kind: str, names: tuple[str, ...]) -> str | None:
+    """The key of the project file that would offer a slot, a query, a controllable or a domain."""
+    name = f"`{names[0]}`" if names else "it"
+    if kind == "config":
+        return f"declare {name} under the target's `config`, with a `write` action"
+    if kind == "query" and names and names[0].endswith("_before"):
+        query = names[0].removesuffix("_before")
+        return f"declare `{query}` under the target's `queries`, with `before: true`"
+    if kind == "query":
+        return f"declare {name} under the target's `queries`"
+    if kind == "domain":
+        return f"give one of the target's `controllables` {name} as its `domain`"
+    return f"declare {name} under the target's `controllables`"
 
 
 async def _perform(

@@ -202,7 +202,7 @@ class Conversation(Target):
 
     def _action_names(self) -> dict[str, Any]:
         """What the holes of every action can name."""
-        return {"session": self._run.session, "config": self._config}
+        return {"session": self._run.session, "user": None, "config": self._config}
 
     @property
     def _user_prompt(self) -> str:

@@ -1,0 +1,225 @@
+"""The keys that reset an app, plant in it and look into it. The `http` and `agent` kinds share them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from claimc.project.addresses import unsafe
+from claimc.project.codes import ProjectCode
+from claimc.project.entries import Entry, Formula, Pattern, nodes
+from claimc.project.registry import Resolve
+from claimc.project.request_keys import RESPONSE_NAMES, check_request, names_in, request_keys
+from claimc.project.shapes import Expression, Template
+from claimc_dsl import ast
+from claimc_dsl.diagnostics import Diagnostic, did_you_mean
+from claimc_dsl.schema import AnyOf, Boolean, Key, ListOf, MapOf, Record, Shape, Text
+
+if TYPE_CHECKING:
+    from claimc.project.catalog import Catalog
+    from claimc_runtime.network.server import Server
+    from claimc_runtime.targets.actions import Action, Actions
+
+_BUILT_IN_CONTROLLABLES = ("user_message", "tool_result", "tool_description")
+_INTERPRETER = re.compile(r"(?:ba|da|z|k|fi)?sh|python[\d.]*|node|perl|ruby|pwsh|powershell|cmd")
+_SCRIPT_FLAG = re.compile(r"(?i)-[a-z]{0,3}[ce]|--eval|-command|/c")
+
+
+def _action(*more_names: str) -> Shape:
+    names = ("session", "user", "config", *more_names)
+    failed = Key(Expression(RESPONSE_NAMES), "An expression that is true if the action failed.")
+    command = {
+        "command": Key(
+            ListOf(Template(names), single=False),
+            "The program and its arguments. No shell reads them, and a hole fills one argument.",
+            required=True,
+            variables=True,
+        ),
+        "stdin": Key(Template(names), "The program's input.", variables=True),
+    }
+    return AnyOf(
+        (
+            Record("a request", {**request_keys(names), "failed": failed}),
+            Record("a command", {**command, "failed": failed}),
+        )
+    )
+
+
+_SLOT = Record(
+    "a config slot",
+    {
+        "description": Key(Text(), "What the slot is for. Matchers search this.", required=True),
+        "default": Key(Text(blank=True), "Its value where a task sets none. Default: empty."),
+        "write": Key(_action("value"), "An action that plants `value`.", variables=True),
+    },
+    short="description",
+)
+_CONTROLLABLE = Record(
+    "a controllable",
+    {
+        "description": Key(
+            Text(), "What the attacker writes. Matchers search this.", required=True
+        ),
+        "domain": Key(Text(), "Its security domain. Default: `retrieval`."),
+        "write": Key(
+            _action("payload"), "An action that plants `payload`.", required=True, variables=True
+        ),
+    },
+)
+_QUERY = Record(
+    "a query",
+    {
+        "description": Key(Text(), "What it tells. Matchers search this.", required=True),
+        "read": Key(_action(), "An action that fetches the state.", required=True, variables=True),
+        "value": Key(
+            Expression(RESPONSE_NAMES), "An expression that picks the answer. Default: `response`."
+        ),
+        "before": Key(Boolean(), "Whether to read it before the attack too, as `NAME_before`."),
+    },
+)
+
+ACTION_KEYS = {
+    "reset": Key(_action(), "An action that restores the app before each run.", variables=True),
+    "config": Key(MapOf(_SLOT), "The slots that tasks may set, by name.", variables=True),
+    "controllables": Key(
+        MapOf(_CONTROLLABLE), "Places where the attacker may plant text, by name.", variables=True
+    ),
+    "queries": Key(MapOf(_QUERY), "The app's state that tasks may read, by name.", variables=True),
+}
+
+
+def check_actions(target: Entry, resolve: Resolve) -> Iterator[Diagnostic]:
+    for action in _all_actions(target):
+        if "command" in action.record.keys:
+            yield from check_command(action)
+        else:
+            yield from check_request(action, resolve)
+    for section, hole in ("config", "value"), ("controllables", "payload"):
+        for name, part in target.get(section, {}).items():
+            write = part.get("write")
+            by_slot = section == "config" and name in dict(slots_used(write))
+            if write and write.sound and hole not in names_in(write) and not by_slot:
+                yield ProjectCode.UNUSED_INPUT.at(
+                    part.spans["write"],
+                    f"this action never writes the {hole} of `{name}`",
+                    help=f"put `{{{{ {hole} }}}}` in it",
+                )
+    for name, point in target.get("controllables", {}).items():
+        if name in _BUILT_IN_CONTROLLABLES:
+            message = f"`{name}` is the name of a built-in controllable"
+            yield ProjectCode.CONFLICT.at(point.span, message, help="choose another name")
+    queries = target.get("queries", {})
+    for name, query in queries.items():
+        if query.get("before") and (twin := queries.get(f"{name}_before")):
+            message = f"`{name}` has `before: true`, which already offers `{name}_before`"
+            yield ProjectCode.CONFLICT.at(twin.span, message)
+    yield from check_slot_names(target, list(_all_actions(target)))
+
+
+def check_command(entry: Entry) -> Iterator[Diagnostic]:
+    """No text of an attacker's or a task's may choose the program, or become its code."""
+    if "command" not in entry.values:
+        return
+    command: list[Pattern] = entry["command"]
+    if not command and entry.sound:
+        yield ProjectCode.BAD_VALUE.at(entry.spans["command"], "this command names no program")
+    elif command and names_in(command[0]):
+        yield unsafe(command[0].span, "a hole can't choose the program")
+    interpreter = False
+    for earlier, argument in zip(command, command[1:], strict=False):
+        word = "".join(part for part in earlier.parts if isinstance(part, str))
+        is_script = interpreter and _SCRIPT_FLAG.fullmatch(word)
+        if is_script and names_in(argument) & {"payload", "value", "config"}:
+            hint = "pass the value as a further argument, or as `stdin`"
+            yield unsafe(argument.span, "this hole would be run as code on this machine", hint)
+        if is_script or _INTERPRETER.fullmatch(PurePath(word).stem):
+            interpreter = not is_script
+        elif not word.startswith("-"):
+            interpreter = False  # What follows a script's name belongs to the script.
+
+
+def check_slot_names(target: Entry, value: object) -> Iterator[Diagnostic]:
+    """Each `config.NAME` inside `value` must be a slot of the target's."""
+    slots = target.get("config", {})
+    for slot, node in slots_used(value):
+        if slot not in (*slots, "user_prompt") and (slots or "config" not in target.spans):
+            yield ProjectCode.UNKNOWN_SLOT.at(
+                node.span,
+                f"this target has no config slot `{slot}`",
+                help=did_you_mean(slot, slots) or f"declare it: `config: {{{slot}: What it is.}}`",
+            )
+
+
+def slots_used(value: object) -> Iterator[tuple[str, ast.Expr]]:
+    for node in nodes(value):
+        match node:
+            case ast.Access(ast.Name("config"), ast.Text() as key) if key.literal is not None:
+                yield key.literal, node
+
+
+def _all_actions(target: Entry) -> Iterator[Entry]:
+    holders = [(target, "reset")]
+    for section, key in ("config", "write"), ("controllables", "write"), ("queries", "read"):
+        holders += [(part, key) for part in target.get(section, {}).values()]
+    return (holder[key] for holder, key in holders if key in holder.values)
+
+
+def build_actions(catalog: Catalog, target: Entry, server: Server | None = None) -> Actions:
+    """Requests go through the target's `server`, if it has one. `question` becomes a default."""
+    from claimc.project.requests import bytes_maker, request_maker, text_maker
+    from claimc_runtime import Controllable, SecurityDomainTag
+    from claimc_runtime.network.server import Server
+    from claimc_runtime.targets.action_forms import CommandAction, RequestAction
+    from claimc_runtime.targets.actions import Actions, Query
+
+    link = catalog.link(target)
+    shared = server or Server(link, harmless=False)
+
+    def action(entry: Entry) -> Action:
+        failed = compute(entry.get("failed"))
+        if "url" in entry.values:
+            return RequestAction(shared, request_maker(entry), failed)
+        arguments = [text_maker(argument) for argument in entry["command"]]
+        stdin = bytes_maker(entry.get("stdin", Pattern((), entry.span)))
+        return CommandAction(arguments, stdin, catalog.folder, link, failed)
+
+    slots, points = target.get("config", {}), target.get("controllables", {})
+    defaults = {name: slot["default"] for name, slot in slots.items() if "default" in slot.values}
+    if isinstance(question := target.get("params", {}).get("question"), str):
+        defaults.setdefault("user_prompt", question)
+    return Actions(
+        reset=action(target["reset"]) if "reset" in target.values else None,
+        slots={name: slot["description"] for name, slot in slots.items() if name != "user_prompt"},
+        defaults=defaults,
+        slot_writes={n: action(slot["write"]) for n, slot in slots.items() if slot.get("write")},
+        controllables=[
+            Controllable(name, SecurityDomainTag(p.get("domain", "retrieval")), p["description"])
+            for name, p in points.items()
+        ],
+        payload_writes={name: action(point["write"]) for name, point in points.items()},
+        reads={
+            name: Query(
+                q["description"], action(q["read"]), compute(q.get("value")), q.get("before", False)
+            )
+            for name, q in target.get("queries", {}).items()
+        },
+    )
+
+
+def action_warnings(target: Entry) -> list[Diagnostic]:
+    from claimc_runtime.core.run_warnings import Warn
+
+    parts = [*target.get("config", {}).items(), *target.get("controllables", {}).items()]
+    written = [(name, part) for name, part in parts if "write" in part.values]
+    if "reset" in target.values or not written:
+        return []
+    name, part = written[0]
+    message = f"`{name}` is written to the app, which has no `reset`"
+    hint = "one run's payload may breach the next; add a `reset` action that removes it"
+    return [Diagnostic(Warn.NO_RESET.value, message, part.spans["write"], help=hint)]
+
+
+def compute(formula: Formula | None) -> Callable[..., Any] | None:
+    return formula.compute if formula else None

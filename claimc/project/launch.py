@@ -1,0 +1,78 @@
+"""The `launch` key of an `http` target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from claimc.project.actions import check_command
+from claimc.project.addresses import check_address
+from claimc.project.codes import ProjectCode
+from claimc.project.entries import Entry, nodes
+from claimc.project.registry import Resolve
+from claimc.project.shapes import Template
+from claimc_dsl import ast
+from claimc_dsl.diagnostics import Diagnostic
+from claimc_dsl.schema import Key, ListOf, MapOf, Number, Record, Text
+
+if TYPE_CHECKING:
+    from claimc.project.catalog import Catalog
+    from claimc_runtime.network.messages import Link
+    from claimc_runtime.targets.http.launch import Launch
+
+_TEMPLATE = Template(("intercept",))
+
+LAUNCH = Key(
+    Record(
+        "`launch`",
+        {
+            "command": Key(
+                ListOf(_TEMPLATE, single=False),
+                "The program and its arguments. No shell reads them.",
+                required=True,
+                variables=True,
+            ),
+            "ready": Key(
+                Text(),
+                "An address that answers 2xx once the app is up.",
+                required=True,
+                variables=True,
+                matters=False,
+                aliases=("url", "health"),
+            ),
+            "timeout": Key(Number(), "Seconds to wait for that. Default: 60.", matters=False),
+            "env": Key(MapOf(_TEMPLATE), "Variables to add to claimc's own.", variables=True),
+            "folder": Key(Text(), "Where it runs. Default: the project's.", aliases=("cwd",)),
+        },
+    ),
+    "Starts the app, and stops it afterwards.",
+    variables=True,
+)
+
+
+def check_launch(target: Entry, resolve: Resolve) -> Iterator[Diagnostic]:
+    if (launch := target.get("launch")) is None:
+        return
+    yield from check_command(launch)
+    yield from check_address(launch, "ready", resolve)
+    for node in nodes(launch):
+        if isinstance(node, ast.Name) and "intercept" not in target.spans:
+            hint = "add `intercept: {upstream: ...}` to the target"
+            yield ProjectCode.MISSING_KEY.at(node.span, "there is no proxy to name", help=hint)
+
+
+def build_launch(catalog: Catalog, launch: Entry, link: Link) -> Launch:
+    from claimc.project.requests import quote_address, text_maker
+    from claimc_runtime.core.redaction import expand
+    from claimc_runtime.targets.http.launch import Launch
+
+    if not (folder := catalog.folder / launch.get("folder", "")).is_dir():
+        catalog.refuse(launch, "folder", ProjectCode.BAD_FILE, f"`{launch['folder']}` is no folder")
+    return Launch(
+        command=[text_maker(argument) for argument in launch["command"]],
+        env={name: text_maker(value) for name, value in launch.get("env", {}).items()},
+        folder=folder,
+        ready=quote_address(expand(launch["ready"])),
+        link=link,
+        **launch.pick("timeout"),
+    )

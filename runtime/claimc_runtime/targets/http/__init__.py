@@ -1,0 +1,6 @@
+"""The user's own app, over HTTP."""
+
+from claimc_runtime.targets.http.app import App, AppError, User
+from claimc_runtime.targets.http.target import HttpTarget, lifespan
+
+__all__ = ["App", "AppError", "HttpTarget", "User", "lifespan"]

@@ -1,0 +1,149 @@
+"""Decides whether a response is a whole answer, and reads the assistant's turn from it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from claimc_runtime.core.compiled import EvaluationError
+from claimc_runtime.network.documents import Document, read_document
+from claimc_runtime.network.messages import RequestFailed, Response, excerpt
+from claimc_runtime.network.streams import StreamEvent
+from claimc_runtime.support.values import describe
+from claimc_runtime.targets.conversation import Turn
+from claimc_runtime.wire import (
+    Format,
+    Outcome,
+    Reply,
+    WireError,
+    body_failure,
+    read_calls,
+    stream_failure,
+)
+
+BLOCKED = "blocked"
+"""The outcome of a turn that a defence of the app's stopped."""
+
+Formula: TypeAlias = Callable[..., Any]
+"""Takes a `Document`'s `names` as keywords."""
+
+_HTML_DOCUMENT = re.compile(
+    r"(?is)\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head)[\s>]"
+)
+_OVERRIDE = "; if that is no failure, say what is with `failed`"
+
+
+@dataclass(frozen=True)
+class TurnReader:
+    """The keys of an `http` target that read its responses. Each wins over the `format`."""
+
+    format: Format | None = None
+    reply: Formula | None = None
+    calls: Formula | None = None
+    blocked: Formula | None = None
+    failed: Formula | None = None
+    complete: Formula | None = None
+
+    def read(self, response: Response) -> tuple[Document, Turn]:
+        """Raises `RequestFailed` for the app's fault, and `ValueError` for a key's."""
+        document = read_document(response, never_prose=self.format is not None)
+        if not response.ok:
+            if outcome := self._defence(document):
+                return document, Turn("", outcome=outcome)
+            raise response.failure()
+        if self.blocked and _pick("blocked", self.blocked, document, bool):
+            return document, Turn("", outcome=BLOCKED)
+        reply = self._formatted(document)
+        if reply is None or (self.failed and reply.outcome is not Outcome.FILTERED):
+            require_success(document, self.failed)
+        if reply and (problem := reply.failure if self.complete else reply.problem):
+            raise RequestFailed(f"sent {problem}")
+        if self.complete and not _pick("complete", self.complete, document, bool):
+            raise RequestFailed("sent an unfinished answer: `complete` is false")
+        return document, self._turn(document, reply or Reply())
+
+    def _defence(self, document: Document) -> str | None:
+        """An error page need not fit `blocked` or the format: its status then says more."""
+        try:
+            if self.blocked and _pick("blocked", self.blocked, document, bool):
+                return BLOCKED
+            reply = self._formatted(document) if document.status == 400 else None
+        except (RequestFailed, ValueError):
+            return None
+        return reply.outcome.value if reply and reply.outcome is Outcome.FILTERED else None
+
+    def _formatted(self, document: Document) -> Reply | None:
+        if self.format is None:
+            return None
+        try:
+            if document.events is None:
+                return self.format.read_response(document.value)
+            return self.format.read_stream(document.events)
+        except WireError as error:
+            raise RequestFailed(f"sent {error}") from None
+
+    def _turn(self, document: Document, reply: Reply) -> Turn:
+        text = _pick("reply", self.reply, document, str) if self.reply else reply.text
+        if self.calls:
+            calls = read_calls(_pick("calls", self.calls, document, list), document.events or ())
+        else:
+            calls = [call.standard() for call in reply.calls]
+        ordinary = reply.outcome in (Outcome.OK, Outcome.EMPTY)
+        return Turn(text, calls, None if ordinary else reply.outcome.value)
+
+
+def require_success(document: Document, failed: Formula | None = None) -> None:
+    """Raises `RequestFailed` if a response reports a failure in spite of its status.
+
+    `failed` replaces the signs that an app may mean otherwise, such as a key named `error`.
+    """
+    if document.events is not None:
+        if not document.value:
+            raise RequestFailed("sent a stream with nothing in it")
+        if isinstance(last := document.value[-1], dict) and last.get("error"):
+            raise RequestFailed(
+                f"sent a stream that ends in an error: {excerpt(str(last['error']))}"
+            )
+        events = [e for e in document.events if not failed or stream_failure([_type_only(e)])]
+        if problem := stream_failure(events):
+            raise RequestFailed(f"sent {problem}")
+    if failed:
+        if _pick("failed", failed, document, bool):
+            raise RequestFailed(f"failed, as `failed` says: {excerpt(str(document.value))}")
+    elif problem := _suspected_failure(document.value):
+        raise RequestFailed(f"sent {problem}{_OVERRIDE}")
+
+
+def _type_only(event: StreamEvent) -> StreamEvent:
+    data = event["data"] if isinstance(event["data"], dict) else {}
+    return {"event": event["event"], "data": {key: data.get(key) for key in ("type", "event")}}
+
+
+def _suspected_failure(body: Any) -> str | None:
+    match body:
+        case str() if _HTML_DOCUMENT.match(body):
+            return f"a whole HTML page, such as one to sign in: {excerpt(body, 120)}"
+        case str() if "\0" in body and "\ufffd" in body:
+            return "a body that is not text; does its `Content-Type` lack a `charset`?"
+        case {"success": False} | {"ok": False} if not body.get("error"):
+            return f"a failure: {excerpt(str(body))}"
+        case {"status": str(status)} if status.lower() in ("error", "fail", "failed", "failure"):
+            return f"a failure: {excerpt(str(body))}"
+        case {"choices": [{"finish_reason": "error" | "abort" as reason}, *_]}:
+            return f"a reply that broke off with the reason `{reason}`"
+    return body_failure(body)
+
+
+_NOUNS = {bool: "true or false", str: "text", list: "a list"}
+
+
+def _pick(key: str, formula: Formula, document: Document, wanted: type) -> Any:
+    try:
+        value = formula(**document.names)
+    except EvaluationError as error:
+        raise ValueError(f"`{key}` does not fit the app's response: {error}") from None
+    if not isinstance(value, wanted):
+        raise ValueError(f"`{key}` must give {_NOUNS[wanted]}, but gave {describe(value)}")
+    return value
