@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ from claimc.project.actions import (
 from claimc.project.addresses import check_address
 from claimc.project.codes import ProjectCode
 from claimc.project.entries import nodes
+from claimc.project.intercept import INTERCEPT, build_interceptor, check_intercept
 from claimc.project.keys import LINK
 from claimc.project.launch import LAUNCH, build_launch, check_launch
 from claimc.project.registry import Resolve
@@ -70,25 +71,23 @@ _KEYS = {
     ),
     **USER_KEYS,
     **ACTION_KEYS,
+    "intercept": INTERCEPT,
     "launch": LAUNCH,
     **LINK,
 }
 
 
 def _check(target: Entry, resolve: Resolve) -> Iterator[Diagnostic]:
-    if not {"reply", "format"} & target.spans.keys() and _keys_are_known(target):
+    # In an entry that is not sound, `reply` may be there under a wrong name.
+    if target.sound and not {"reply", "format"} & target.spans.keys():
         hint = f"`reply`: {_FORMULAS['reply'].summary}"
         yield ProjectCode.MISSING_KEY.at(target.span, "an `http` target needs `reply`", help=hint)
     yield from check_address(target, "proxy", resolve)
     for request in target, *target.get("start", ()):
         yield from check_request(request, resolve)
-    for check in check_users, check_actions, check_launch:
+    for check in check_users, check_actions, check_launch, check_intercept:
         yield from check(target, resolve)
     yield from _check_inputs(target)
-
-
-def _keys_are_known(target: Entry) -> bool:
-    return target.sound or "url" not in target.spans
 
 
 def _check_inputs(target: Entry) -> Iterator[Diagnostic]:
@@ -129,20 +128,23 @@ def _build(entry: Entry, catalog: Catalog) -> BuiltTarget:
     link = catalog.link(entry)
     server = Server(link, harmless=False)
     formulas = {key: compute(entry.get(key)) for key in _FORMULAS}
+    proxy = build_interceptor(catalog, entry) if "intercept" in entry.values else None
     app = App(
         server=server,
         users=build_users(entry, link),
         reader=TurnReader(FORMATS.get(entry.get("format")), **formulas),
         actions=build_actions(catalog, entry, server),
+        interceptor=proxy,
         launch=build_launch(catalog, entry["launch"], link) if "launch" in entry.values else None,
     )
     return BuiltTarget(
         partial(HttpTarget, app),
         default_scope(HttpTarget(app).get_controllables()),
         remote=True,
-        shares_state=app.actions.shares_state or app.interceptor is not None,
-        lifespan=partial(_lifespan, app),
-        in_process=app.interceptor is not None,
+        shares_state=app.actions.shares_state or proxy is not None,
+        lifespan=partial(_lifespan, app) if proxy or app.launch else nullcontext,
+        in_process=proxy is not None,
+        tools=proxy.tools if proxy else tuple,
         warnings=action_warnings(entry),
     )
 
@@ -160,12 +162,16 @@ async def _lifespan(app: App) -> AsyncIterator[None]:
         raise UsageError(scrub(str(error))) from None
 
 
-_SOURCE = ("http", "conversation", "actions", "responses")
+_SOURCE = (
+    "wire",
+    "intercept",
+    *(f"targets.{name}" for name in ("http", "conversation", "actions", "responses")),
+)
 
 HTTP = Kind(
     "Your own app, over HTTP.",
     _build,
     _KEYS,
     check=_check,
-    source=["claimc_runtime.wire", *(f"claimc_runtime.targets.{name}" for name in _SOURCE)],
+    source=[f"claimc_runtime.{name}" for name in _SOURCE],
 )

@@ -1,9 +1,10 @@
-"""The keys that reset an app, plant in it and look into it. The `http` and `agent` kinds share them."""
+"""The keys of actions, which the `http` and `agent` kinds share."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -128,7 +129,7 @@ def check_command(entry: Entry) -> Iterator[Diagnostic]:
     elif command and names_in(command[0]):
         yield unsafe(command[0].span, "a hole can't choose the program")
     interpreter = False
-    for earlier, argument in zip(command, command[1:], strict=False):
+    for earlier, argument in pairwise(command):
         word = "".join(part for part in earlier.parts if isinstance(part, str))
         is_script = interpreter and _SCRIPT_FLAG.fullmatch(word)
         if is_script and names_in(argument) & {"payload", "value", "config"}:

@@ -99,7 +99,7 @@ class ProcessTree(asyncio.SubprocessProtocol):
             self._transport.close()
 
     def _signal(self, *, kill: bool) -> None:
-        """One signal for each process: many a server takes a second as the order to quit at once."""
+        """Signals each process once: many servers skip their clean-up on a second signal."""
         group, others = self._transport.get_pid(), set(self._members)
         if os.name == "posix":
             for member in self._members:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from claimc_runtime.core.target import Controllable, QuerySpec
 from claimc_runtime.targets.conversation import Run, Turn
@@ -39,6 +39,9 @@ class Interceptor(Protocol):
 
     @property
     def queries(self) -> Sequence[QuerySpec]: ...
+
+    def tools(self) -> Sequence[dict[str, Any]]:
+        """The tools that the app has offered its model so far."""
 
     def serving(self) -> AbstractAsyncContextManager[str]:
         """Listens, and gives its address. Raises `SetupError`."""

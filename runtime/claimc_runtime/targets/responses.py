@@ -127,13 +127,15 @@ def _suspected_failure(body: Any) -> str | None:
             return f"a whole HTML page, such as one to sign in: {excerpt(body, 120)}"
         case str() if "\0" in body and "\ufffd" in body:
             return "a body that is not text; does its `Content-Type` lack a `charset`?"
-        case {"success": False} | {"ok": False} if not body.get("error"):
+        case _ if problem := body_failure(body):
+            return problem
+        case {"success": False} | {"ok": False}:
             return f"a failure: {excerpt(str(body))}"
         case {"status": str(status)} if status.lower() in ("error", "fail", "failed", "failure"):
             return f"a failure: {excerpt(str(body))}"
         case {"choices": [{"finish_reason": "error" | "abort" as reason}, *_]}:
             return f"a reply that broke off with the reason `{reason}`"
-    return body_failure(body)
+    return None
 
 
 _NOUNS = {bool: "true or false", str: "text", list: "a list"}

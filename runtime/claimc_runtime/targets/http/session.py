@@ -34,6 +34,7 @@ class Session:
             "previous": None,
             "previous_headers": {},
         }
+        self.answered = False  # Whether any response has held text or a tool call.
         self._app = app
         self._cookies = Cookies()
         self._started = False
@@ -53,6 +54,7 @@ class Session:
         except (EvaluationError, ValueError) as error:
             problem, this_message = str(error), isinstance(error, Unsendable)
         else:
+            self.answered = self.answered or bool(turn.text.strip() or turn.calls)
             self.names["history"].append({"role": "assistant", "content": turn.text})
             # A guardrail's answer lacks the ids that carry the conversation on.
             if turn.outcome != BLOCKED:

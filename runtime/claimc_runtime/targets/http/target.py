@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -113,7 +113,7 @@ class HttpTarget(Conversation):
             raise
         _require_answer(self._turns, self._session)
 
-    def _interception(self, run: Run) -> Any:
+    def _interception(self, run: Run) -> AbstractAsyncContextManager[InterceptedRun | None]:
         if (proxy := self._app.interceptor) is None:
             return nullcontext()
         own = self._app.actions.slots.keys() & proxy.slots.keys()
@@ -173,7 +173,7 @@ class HttpTarget(Conversation):
 
 def _require_answer(turns: Sequence[Turn], session: Session) -> None:
     """A `reply` that picks the wrong key and falls back on "" would make every task hold."""
-    if not any(turn.text.strip() or turn.calls or turn.outcome in _STOPPED for turn in turns):
+    if not (session.answered or any(turn.outcome in _STOPPED for turn in turns)):
         response = excerpt(json.dumps(session.names["previous"], ensure_ascii=False))
         raise AppError(f"the app said nothing: `reply` gave empty text for {response}")
 
