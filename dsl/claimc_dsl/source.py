@@ -1,6 +1,6 @@
 """From a file's bytes to its text, and from offsets in that text to spans."""
 
-import codecs
+import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable
@@ -18,28 +18,18 @@ Locate: TypeAlias = Callable[[int, int], Span]
 def decode(data: bytes, path: str) -> str:
     """The text of a file, with no byte-order mark and with `\\n` for every line end."""
     check_size(len(data), path)
-    encoding = _encoding_of(data)
     try:
-        return normalize(data.decode(encoding))
+        return normalize(data.decode(json.detect_encoding(data)))  # Unicode only, by its start.
     except UnicodeDecodeError as error:
-        before = normalize(data[: error.start].decode(encoding, "replace"))
+        before = normalize(error.object[: error.start].decode(error.encoding, "replace"))
         raise DiagnosticError(
             Syntax.ENCODING.at(
                 locator(before, path)(len(before), len(before)),
-                f"this file is not {encoding[:6].upper()}: "
-                f"the byte 0x{data[error.start]:02X} can't stand here",
+                f"this file is not {error.encoding[:6].upper()}: "
+                f"the byte 0x{error.object[error.start]:02X} can't stand here",
                 help="save the file as UTF-8",
             )
         ) from None
-
-
-def _encoding_of(data: bytes) -> str:
-    """UTF-16 shows by its mark, or by the zero half of a first character that is ASCII."""
-    if data.startswith(codecs.BOM_UTF16_LE) or data[1:2] == b"\0":
-        return "utf-16-le"
-    if data.startswith((codecs.BOM_UTF16_BE, b"\0")):
-        return "utf-16-be"
-    return "utf-8"
 
 
 def normalize(text: str) -> str:

@@ -1,4 +1,5 @@
 import json
+import sys
 import typing
 from pathlib import Path
 
@@ -200,7 +201,7 @@ def test_every_broken_entry_is_reported():
 @pytest.mark.parametrize(
     ("source", "marked"),
     [
-        ('{"a": 1,}', "}"),
+        ('{"a": 1,}', "}" if sys.version_info < (3, 13) else ","),
         ("{'a': 1}", "'"),
         ('{"a": NaN}', "NaN"),
         ("{} x", "x"),
