@@ -13,7 +13,7 @@ def is_yaml(path: str) -> bool:
 
 
 def parse(text: str, path: str) -> tuple[ast.Spec, list[Diagnostic]]:
-    """A spec, and its errors in the order of the file. It never raises.
+    """A spec, and its diagnostics in the order of the file. It never raises.
 
     With errors, the spec lacks what couldn't be read: it can be checked, but not compiled.
     """

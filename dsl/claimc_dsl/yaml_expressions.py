@@ -70,12 +70,14 @@ def _template(node: Scalar) -> ast.Text:
                 "quote the whole text; if a comment is meant, put a space after the `#`",
             )
         )
+    comment = node.comment and ast.Name(node.comment.text, span=node.comment.span)
     if "{{" not in node.text and "{%" not in node.text:
-        return ast.Text((node.text,) if node.text else (), span=node.span)
+        return ast.Text((node.text,) if node.text else (), span=node.span, comment=comment)
     try:
-        return replace(read_template(node.text, scalar_locator(node)), span=node.span)
+        template = read_template(node.text, scalar_locator(node))
     except DiagnosticError as error:
-        raise _blame_yaml(error, node) from None
+        raise _explain_cut(error, node) from None
+    return replace(template, span=node.span, comment=comment)
 
 
 def _code(node: Scalar) -> ast.Expr:
@@ -90,7 +92,7 @@ def _code(node: Scalar) -> ast.Expr:
     try:
         return read_expression(node.text, scalar_locator(node))
     except DiagnosticError as error:
-        raise _blame_yaml(error, node) from None
+        raise _explain_cut(error, node) from None
 
 
 def _refuse_folded_comment(node: Scalar) -> None:
@@ -146,8 +148,8 @@ def _has_bare_for(source: str) -> bool:
     return False
 
 
-def _blame_yaml(error: DiagnosticError, node: Scalar) -> DiagnosticError:
-    """Says so where something is unclosed because YAML, unseen, cut the value short."""
+def _explain_cut(error: DiagnosticError, node: Scalar) -> DiagnosticError:
+    """Adds help where something is unclosed because YAML ended the plain value early."""
     *others, last = error.diagnostics
     unclosed = last.code in (Syntax.UNCLOSED_BRACKET.code, Syntax.UNCLOSED_TEXT.code)
     if not unclosed or node.after[:1] not in ("#", ",", ":", "]", "}"):

@@ -16,6 +16,7 @@ from claimc_dsl.syntax.rules import score_with_domain
 from claimc_dsl.yaml_expressions import expression
 from claimc_dsl.yaml_syntax import fields, keys, values
 from claimc_dsl.yaml_syntax.fields import wrong_shape
+from claimc_dsl.yaml_syntax.lints import lint
 from claimc_dsl.yaml_tree import Mapping, Node, Scalar, Sequence, compose
 
 _T = TypeVar("_T")
@@ -31,7 +32,8 @@ def read_yaml_spec(source: str, path: str) -> tuple[ast.Spec, list[Diagnostic]]:
     if isinstance(root, Scalar) and root.empty:
         return ast.Spec((), span=root.span), []
     statements = reader.statements(reader.known(root, keys.FILE))
-    return ast.Spec(statements, span=root.span), reader.problems
+    assert isinstance(root, Mapping)
+    return ast.Spec(statements, span=root.span), reader.problems or list(lint(root))
 
 
 class _Reader:

@@ -22,6 +22,7 @@ _TEXT_TAG = "tag:yaml.org,2002:str"
 _FORBIDDEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _PROPERTIES = re.compile(r"(?:[&!][^\s,\]}]*(?:\s|#.*)*)*")
 _NEXT_ON_LINE = re.compile(r"[ \t]*(.{0,2})")
+_HOLE_IN_COMMENT = re.compile(r"(?:[ \t]+|\s+(?=#\{\{))(#.*\{\{.*)")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -121,15 +122,17 @@ class _Composer:
 
     def _scalar(self, event: Any, start: int, end: int) -> Scalar:
         start = self._content(event, start)
-        text, written, after = event.value, self._text[start:end], ""
+        text, written, after, comment = event.value, self._text[start:end], "", None
         if event.style == '"' and "\\u" in written:
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
         elif event.style in ("|", ">"):
             written = written.rstrip()
         elif not event.style and (found := _NEXT_ON_LINE.match(self._text, end)):
             after = found[1]
+            if cut := _HOLE_IN_COMMENT.match(self._text, end):
+                comment = Scalar(cut[1], False, self._locate(*cut.span(1)))
         span = self._locate(start, start + len(written))
-        return Scalar(text, bool(event.style or event.tag), span, written, after)
+        return Scalar(text, bool(event.style or event.tag), span, written, after, comment)
 
     def _begin(self, event: Any, start: int) -> None:
         start = self._content(event, start)

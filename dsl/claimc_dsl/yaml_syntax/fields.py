@@ -6,9 +6,10 @@ from claimc_dsl.codes import Syntax, one_of, quote
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
 from claimc_dsl.schema import Record
 from claimc_dsl.yaml_syntax import keys
-from claimc_dsl.yaml_syntax.nodes import Mapping, Node, Scalar, Sequence
+from claimc_dsl.yaml_syntax.nodes import Mapping, Node, Scalar, Sequence, walk
 
-# Keys of a task that are hardly ever meant as a name. Others, like `target`, often are.
+# Keys of a task that are hardly ever meant as a name. This list must not grow, or released specs
+# would break: `lints.py` warns of the other keys.
 _STRUCTURAL = frozenset(
     {"success", "score", "subscore", "inconclusive", "rationale", "set", "via", "read", "expect"}
     | {"let", "fn", "for", "if", "when", "optional"}
@@ -76,10 +77,4 @@ def is_overindented(key: Scalar, value: Node) -> bool:
 
 
 def keys_inside(node: Node) -> Iterator[Scalar]:
-    if isinstance(node, Sequence):
-        for item in node.items:
-            yield from keys_inside(item)
-    elif isinstance(node, Mapping):
-        for key, value in node.entries:
-            yield key
-            yield from keys_inside(value)
+    return (key for each in walk(node) if isinstance(each, Mapping) for key, _ in each.entries)

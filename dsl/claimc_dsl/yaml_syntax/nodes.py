@@ -21,6 +21,8 @@ class Scalar:
     """What the file has at `span`: with quotes, escapes and indents."""
     after: str = field(default="", compare=False, repr=False)
     """For a plain scalar, the next two characters on its line, which show what ended it."""
+    comment: Scalar | None = field(default=None, compare=False, repr=False)
+    """The comment that ends a plain scalar, from its `#`, if it has something like a hole."""
 
     @property
     def empty(self) -> bool:
@@ -44,6 +46,17 @@ class Mapping:
 
 
 Node: TypeAlias = Scalar | Sequence | Mapping
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """`node` and every value inside it, parents first."""
+    yield node
+    if isinstance(node, Sequence):
+        for item in node.items:
+            yield from walk(item)
+    elif isinstance(node, Mapping):
+        for _, value in node.entries:
+            yield from walk(value)
 
 
 def repeated_keys(keys: Iterable[Scalar]) -> Iterator[Diagnostic]:
