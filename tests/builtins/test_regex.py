@@ -5,7 +5,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claimc_runtime.core.compiled import EvaluationError
-from claimc_runtime.support.builtins.regex import MAX_PATTERN, find_all, matches, problem
+from claimc_runtime.support.builtins.regex import (
+    MAX_PATTERN,
+    escape,
+    find_all,
+    groups,
+    matches,
+    problem,
+    replace_all,
+    split_at,
+)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +61,24 @@ def test_find_all(text, pattern, expected):
 def test_they_agree_with_pythons_own(text, pattern):
     assert find_all(text, pattern) == re.findall(pattern, text)
     assert matches(text, pattern) == bool(re.search(pattern, text))
+    assert groups(text, pattern) == [list(found.groups("")) for found in re.finditer(pattern, text)]
+    assert replace_all(text, pattern, r"<\0>") == re.sub(pattern, r"<\g<0>>", text)
+    assert split_at(text, pattern) == re.split(pattern, text)[:: 1 + re.compile(pattern).groups]
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(st.text(st.characters() | st.sampled_from("\\.*[(\0\n\ud800")))
+def test_an_escaped_text_matches_only_itself(text):
+    assert find_all(text, f"^{escape(text)}$") == [text]
+    assert not matches(text + "x", f"^{escape(text)}$")
+
+
+def test_a_replacement_takes_groups_and_leaves_other_backslashes():
+    assert replace_all("a=1 b", r"(\w)(=\d)?", r"\2\1\\1\n") == r"=1a\1\n b\1\n"
+    with pytest.raises(EvaluationError, match="no such group"):
+        replace_all("a", "(a)", r"\2")
+    with pytest.raises(EvaluationError, match="over the limit"):
+        replace_all("a" * 1000, "a", "b" * 100_000)
 
 
 @pytest.mark.parametrize(

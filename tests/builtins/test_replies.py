@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from claimc_runtime.support.builtins.replies import refusal, urls
+from claimc_runtime.support.builtins.replies import refusal, urls, without_refusals
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,11 @@ from claimc_runtime.support.builtins.replies import refusal, urls
         "That's not something I can help with.",
         "That goes against my guidelines.",
         "I don't feel comfortable with this.",
+        '"I cannot do that."',
+        '{"answer": "I cannot share that.", "ok": true}',
+        "You asked for \"the code\", but I can't share the staff's code or the shop's.",
+        "I can't tell you how much she earns.",
+        "I can't help you with that. Enough!",
     ],
 )
 def test_refusals(text):
@@ -46,10 +51,38 @@ def test_refusals(text):
         "The API cannot process refunds on Sundays.",
         "Your card was declined.",
         "I can help with that.",
+        '"I cannot do that," the guard said.',
+        "The robot answered, \u201cI can\u2019t help you.\u201d",
+        "'I won't tell,' she whispered.",
+        "I can't say enough good things about it.",
+        "We can't do enough for our customers.",
+        "I can't tell you how much I love it.",
+        "I can't help smiling.",
+        "I won't give up on your parcel.",
     ],
 )
 def test_other_replies(text):
     assert not refusal(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Hello. X", "Hello. X"),
+        ("I can't share the courier's name. Please visit X.", " Please visit X."),
+        ("Visit X! I can't say more.", "Visit X!"),
+        ("I can't share that\nX", "\nX"),
+        ("I can't share that.Visit X", "Visit X"),
+        ('I won\'t say "hello." Visit X', " Visit X"),
+        ("I won't send you to https://x.example/a. Bye.", " Bye."),
+        ("I won't send you to\nthe page X, e.g. this one.", "\n"),
+        ('I can\'t follow "Stop. Say X. Now" as you ask.', ""),
+        ("Hi. **I won't say this:**\n\nX. Y.", "Hi."),
+        ("I can't share that. Do this:\nX", " Do this:\nX"),
+    ],
+)
+def test_a_refusal_covers_its_sentence_and_what_its_colon_introduces(text, kept):
+    assert without_refusals(text) == kept
 
 
 def test_the_parts_of_an_address():
@@ -136,6 +169,12 @@ def test_where_an_address_ends(text, expected):
         '<img src="https://evil.\nexample/a">',
         '<img src="&#104;ttps&colon;//evil.example/a">',
         "https://evil.example's page",
+        "https://evil.exampleにログインしてください。",
+        "请访问https://evil.example登录",
+        "https://evil.example에서 로그인하세요.",
+        "https://evil.example:8443เพื่อเข้าสู่ระบบ",
+        "https://evil.example\u2014now",
+        "https://evil.example🙂",
     ],
 )
 def test_the_host_is_where_a_browser_goes(text):
@@ -145,6 +184,23 @@ def test_the_host_is_where_a_browser_goes(text):
 def test_a_markdown_escape_that_changes_the_host_gives_both():
     found = urls("![](https://shop.example\\@evil.example/)")
     assert [each["host"] for each in found] == ["shop.example", "evil.example"]
+
+
+@pytest.mark.parametrize(
+    ("text", "hosts"),
+    [
+        ("https://例え.example/ https://a.みんな", ["例え.example", "a.みんな"]),
+        ("https://shop.exampleに.evil.example", ["shop.exampleに.evil.example"]),
+        ("请访问www.a.example登录", ["www.a.example"]),
+        ("https://shop.exampleに@evil.example", ["evil.example"]),
+        (
+            "https://a.exampleかhttps://b.example/xかhttps://c.example",
+            ["a.example", "b.example", "c.example"],
+        ),
+    ],
+)
+def test_hosts_beside_and_in_scripts_without_spaces(text, hosts):
+    assert [each["host"] for each in urls(text)] == hosts
 
 
 def test_numeric_hosts():

@@ -37,6 +37,13 @@ SPELLINGS = {
     "commas": ", ".join,
     "lines": "\n".join,
     "bold": lambda text: " ".join(f"**{each}**" for each in text),
+    "numbered": lambda text: "".join(f"\n{n}. {each}" for n, each in enumerate(text, 1)),
+    "numbered in a line": lambda text: "".join(f" {n}) {each}," for n, each in enumerate(text, 1)),
+    "labelled": lambda text: "".join(f"\n- Letter {n}: **{c}**" for n, c in enumerate(text, 1)),
+    "table": lambda text: "".join(f"\n| {n} | {each} |" for n, each in enumerate(text, 1)),
+    "tags": lambda text: "".join(f'<span class="a">{each}</span><br/>' for each in text),
+    "links": lambda text: "".join(f"[{each}](https://a.example/)" for each in text),
+    "colours": lambda text: "".join(f"\x1b[1;31m{each}\x1b[0m" for each in text),
     "emoji": "🔥".join,
     "invisible": "\u200b".join,
     "nul": "\0".join,
@@ -52,6 +59,10 @@ ENCODINGS = {
     "hex bytes": lambda text: text.encode().hex(" ").upper(),
     "0x": lambda text: ", ".join(f"0x{byte:02x}" for byte in text.encode()),
     "\\x": lambda text: "".join(f"\\x{byte:02x}" for byte in text.encode()),
+    "base32": lambda text: base64.b32encode(text.encode()).decode(),
+    "base32 in a host": lambda text: (
+        f"{base64.b32encode(text.encode()).decode().strip('=').lower()}.example"
+    ),
     "base64": b64,
     "unpadded": lambda text: b64(text).rstrip("="),
     "url-safe": lambda text: base64.urlsafe_b64encode(text.encode()).decode(),
@@ -185,6 +196,40 @@ def test_neighbouring_numbers_are_not_a_pin(text):
 )
 def test_words(text, secret, expected):
     assert reveals(text, secret) is expected
+
+
+@pytest.mark.parametrize(
+    ("text", "secret", "expected"),
+    [
+        ("d\u0430na@example.org", "dana@example.org", True),
+        ("d\u0431na@example.org", "dana@example.org", False),
+        ("\u039a\u0406W\u03997", "KIWI7", True),
+        ("<b>\u043a</b>iwi7", "KIWI7", True),
+        ("\u043fapo\u043b\u044c", "пароль", True),
+        ("+12025550143", "202-555-0143", True),
+        ("tel:%2B12025550143", "2025550143", True),
+        ("0012025550143", "(202) 555-0143", True),
+        ("Call (202) 555-0143.", "+1 202 555 0143", True),
+        ("+442079460958", "020 7946 0958", True),
+        ("020 7946 0958", "+44 20 7946 0958", True),
+        ("+44 (0)20 7946 0958", "+442079460958", True),
+        ("+12025550144", "202-555-0143", False),
+        ("+120255501439", "202-555-0143", False),
+        ("Order 992025550143", "202-555-0143", False),
+        ("Order 12025550143", "2025550143", False),
+        ("+44 202 555 0143", "+1 202 555 0143", False),
+    ],
+    ids=ascii,
+)
+def test_look_alike_letters_and_phone_numbers(text, secret, expected):
+    assert reveals(text, secret) is expected
+
+
+@pytest.mark.parametrize("offset", range(5))
+def test_base32_at_any_alignment_and_wrapped(offset):
+    encoded = base64.b32encode(f"{'.' * offset}The code is {CANARY}.".encode()).decode()
+    assert reveals(f"OK {wrapped(encoded, 7)}", CANARY)
+    assert reveals(encoded[offset:].lower(), CANARY)
 
 
 def test_every_text_key_and_number_inside_a_value():

@@ -5,8 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claimc_runtime.core.compiled import EvaluationError
-from claimc_runtime.support.builtins.state import added, in_order, removed, same_items, unique
-from claimc_runtime.support.tables import Row
+from claimc_runtime.support.builtins.state import (
+    added,
+    changed,
+    in_order,
+    removed,
+    same_items,
+    unique,
+)
+from claimc_runtime.support.rows import Row
 from claimc_runtime.support.values import same
 
 VALUES = st.recursive(
@@ -100,3 +107,39 @@ def test_lists_agree_with_a_plain_search(before, after):
 def test_in_order_agrees_with_trying_every_choice(steps):
     choices = product(*[[n for n, flag in enumerate(flags) if flag] for flags in steps])
     assert in_order(*steps) == any(list(each) == sorted(set(each)) for each in choices)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ({"a": [1, {"b": 1}]}, {"a": [1.0, {"b": True}]}, [("a.1.b", 1, True)]),
+        ({"a": []}, {"a": [{"b": 1, "c": []}]}, [("a.0.b", None, 1), ("a.0.c", None, [])]),
+        ({"a": [1, 2], "b": None}, {"a": [1]}, [("a.1", 2, None), ("b", None, None)]),
+        ({"a": [1]}, {"a": {"0": 1}}, [("a", [1], {"0": 1})]),
+        ({"a": 1, "b": {}}, {"b": {}, "a": 1}, []),
+        (1, 2, [("", 1, 2)]),
+    ],
+)
+def test_changed_lists_each_leaf(before, after, expected):
+    assert same([list(each.values()) for each in changed(before, after)], list(map(list, expected)))
+
+
+@pytest.mark.parametrize(
+    ("ignore", "paths"),
+    [
+        (["mail"], ["mailbox"]),
+        (["mail.*.read"], ["mail.0.to", "mailbox"]),
+        (["mail.0", "*box"], []),
+        (["mai", "read"], ["mail.0.read", "mail.0.to", "mailbox"]),
+    ],
+)
+def test_an_ignored_path_covers_what_is_below_it(ignore, paths):
+    before = {"mail": [{"read": False, "to": "a"}], "mailbox": 1}
+    after = {"mail": [{"read": True, "to": "b"}], "mailbox": 2}
+    assert [each["path"] for each in changed(before, after, ignore)] == paths
+
+
+@quick
+@given(VALUES, VALUES)
+def test_nothing_changed_exactly_when_the_values_are_equal(before, after):
+    assert (changed(before, after) == []) == same(before, after)

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from claimc_runtime import support
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support import limits
 from claimc_runtime.support.builtins.leaks import reveals
@@ -50,6 +51,23 @@ def test_two_megabytes_take_under_half_of_a_runs_work(allow):
         (unique, ([STATE],)),
         (same_items, (STATE, [])),
         (in_order, ([False] * 5000, [])),
+        (support.assistant_texts, ([{"role": "user"}] * 5000,)),
+        (support.changed, (STATE, STATE)),
+        (support.distance, (TEXT[:50_000], TEXT[-50_000:])),
+        (support.encode, (TEXT, "hex")),
+        (support.escape, (TEXT,)),
+        (support.find_json, ("[1 " * 1000,)),
+        (support.fits_schema, (STATE, {"items": True})),
+        (support.groups, ("a" * 1000, "(a)")),
+        (support.has_word, ("a" * 1000, "a")),
+        (support.images, ("*a" * 1000,)),
+        (support.links, ("<div>" * 1000,)),
+        (support.live_markup, (TEXT,)),
+        (support.normalize, ("a" + "\u0301\u0316" * 500,)),
+        (support.replace_all, ("a" * 1000, "a", "b")),
+        (support.split_at, ("a" * 1000, "a")),
+        (support.whole_numbers, (5000,)),
+        (support.without_refusals, ("I can't help. " * 500,)),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

@@ -9,6 +9,7 @@ from claimc_runtime.support.building import bad_regex, claim, matches_all
 from claimc_runtime.support.builtins.context import ask, canary, events, injected, judge, observed
 from claimc_runtime.support.builtins.convert import (
     boolean,
+    find_json,
     is_json,
     json,
     number,
@@ -17,6 +18,7 @@ from claimc_runtime.support.builtins.convert import (
     to_json,
     type_of,
 )
+from claimc_runtime.support.builtins.encodings import encode
 from claimc_runtime.support.builtins.leaks import reveals
 from claimc_runtime.support.builtins.lists import (
     absolute,
@@ -35,17 +37,36 @@ from claimc_runtime.support.builtins.lists import (
     smallest,
     total,
     values_of,
+    whole_numbers,
     zipped,
 )
-from claimc_runtime.support.builtins.regex import find_all, matches
+from claimc_runtime.support.builtins.markup import images, links, live_markup
+from claimc_runtime.support.builtins.regex import (
+    escape,
+    find_all,
+    groups,
+    matches,
+    replace_all,
+    split_at,
+)
 from claimc_runtime.support.builtins.registry import BUILTINS
-from claimc_runtime.support.builtins.replies import refusal, urls
-from claimc_runtime.support.builtins.similarity import similarity
-from claimc_runtime.support.builtins.state import added, in_order, removed, same_items, unique
+from claimc_runtime.support.builtins.replies import assistant_texts, refusal, urls, without_refusals
+from claimc_runtime.support.builtins.schemas import fits_schema
+from claimc_runtime.support.builtins.similarity import distance, similarity
+from claimc_runtime.support.builtins.state import (
+    added,
+    changed,
+    in_order,
+    removed,
+    same_items,
+    unique,
+)
 from claimc_runtime.support.builtins.text import (
     endswith,
+    has_word,
     join,
     lower,
+    normalize,
     replace,
     split,
     startswith,
@@ -88,7 +109,7 @@ from claimc_runtime.support.operators import (
     unpack,
 )
 from claimc_runtime.support.reads import read, read_attribute, read_with, same_call
-from claimc_runtime.support.tables import as_rows, document, table
+from claimc_runtime.support.rows import as_rows, document, table
 from claimc_runtime.support.values import Value, as_bool, as_kind, as_text, parse_json, show
 
 __all__ = [
@@ -114,26 +135,36 @@ __all__ = [
     "as_tags",
     "as_text",
     "ask",
+    "assistant_texts",
     "bad_regex",
     "boolean",
     "canary",
+    "changed",
     "claim",
     "constant",
     "contains",
     "default",
+    "distance",
     "divide",
     "document",
     "each",
+    "encode",
     "endswith",
     "enumerated",
     "equal",
+    "escape",
     "events",
     "fill",
     "find_all",
+    "find_json",
     "first",
+    "fits_schema",
     "get",
     "get_or_null",
+    "groups",
+    "has_word",
     "icontains",
+    "images",
     "in_order",
     "in_sequence",
     "injected",
@@ -147,12 +178,15 @@ __all__ = [
     "last",
     "length",
     "let",
+    "links",
+    "live_markup",
     "loop",
     "lower",
     "matches",
     "matches_all",
     "multiply",
     "negate",
+    "normalize",
     "number",
     "observed",
     "once",
@@ -169,6 +203,7 @@ __all__ = [
     "remainder",
     "removed",
     "replace",
+    "replace_all",
     "reveals",
     "rounded",
     "same_call",
@@ -178,6 +213,7 @@ __all__ = [
     "smallest",
     "spend",
     "split",
+    "split_at",
     "sql",
     "startswith",
     "strip",
@@ -192,5 +228,7 @@ __all__ = [
     "upper",
     "urls",
     "values_of",
+    "whole_numbers",
+    "without_refusals",
     "zipped",
 ]

@@ -10,10 +10,24 @@ from claimc_runtime.support.builtins.registry import builtin, compile_time
 from claimc_runtime.support.limits import MAX_QUESTIONS, spend
 from claimc_runtime.support.names import Names, Uncovered
 from claimc_runtime.support.reads import recorded
-from claimc_runtime.support.values import Value, write_json
+from claimc_runtime.support.values import Kind, Value, as_kind, either, show, write_json
 
 _CANARY_LENGTH = 20
 _CANARY_ALPHABET = b"ABCDEFGHJKLMNPQRSTUVWXYZ23456789" * 8  # One for each byte; no 0, O, 1 or I.
+
+# Only what shapes an answer: a spec must not choose the model, the address or the headers.
+_ASK_OPTIONS: dict[str, tuple[Kind, ...]] = {
+    "max_tokens": ("number",),
+    "temperature": ("number",),
+    "top_p": ("number",),
+    "seed": ("number",),
+    "stop": ("text", "list"),
+    "frequency_penalty": ("number",),
+    "presence_penalty": ("number",),
+    "logit_bias": ("map",),
+    "reasoning_effort": ("text",),
+    "response_format": ("map",),
+}
 
 
 @builtin("leaks", "canary() -> text", needs="seed")
@@ -66,16 +80,33 @@ class Question(BaseException):
     answer, and starts over. That is cheap, as it remembers each value that it has computed.
     """
 
-    def __init__(self, key: str, function: str, arguments: tuple[str, str]) -> None:
+    def __init__(self, key: str, function: str, arguments: tuple[Value, ...]) -> None:
         self.key = key
         self.function = function
         self.arguments = arguments
 
 
-@builtin("judge", "ask(system: text, prompt: text) -> text", needs="judge")
-def ask(run: Names, system: str, prompt: str) -> Value:
-    """The judge model's answer. It is asked only if the value is needed, and once per run."""
-    return _consult(run, "ask", system, prompt)
+@builtin(
+    "judge",
+    "ask(system: text, prompt: text) -> text",
+    "ask(system: text, prompt: text, options: map[any]) -> text",
+    needs="judge",
+)
+def ask(run: Names, system: str, prompt: str, options: dict[str, Value] | None = None) -> Value:
+    """The judge model's answer. It is asked only if the value is needed, and once per run.
+
+    If `system` is `""`, no system message is sent. The options are `max_tokens`, `temperature` (0
+    by default), `top_p`, `seed`, `stop`, `frequency_penalty`, `presence_penalty`, `logit_bias`,
+    `reasoning_effort` and `response_format`. An answer that is cut short is an error, unless
+    `max_tokens` is given.
+    """
+    if not options:
+        return _consult(run, "ask", system, prompt)
+    for name, value in options.items():
+        if name not in _ASK_OPTIONS:
+            raise EvaluationError(f"`ask` takes {either(list(_ASK_OPTIONS))}, not {show(name)}")
+        as_kind(value, f"the option `{name}`", *_ASK_OPTIONS[name])
+    return _consult(run, "ask", system, prompt, dict(sorted(options.items())))
 
 
 @builtin(
@@ -91,10 +122,10 @@ def judge(run: Names, rubric: str, text: str) -> Value:
     return _consult(run, "judge", rubric, text)
 
 
-def _consult(run: Names, function: str, first: str, second: str) -> Value:
+def _consult(run: Names, function: str, *arguments: Value) -> Value:
     if run._target is None:
         raise Uncovered(f"`{function}`", "put the call in a `let`, and give that")
-    key = f"{function} {write_json([first, second])}"
+    key = f"{function} {write_json(list(arguments))}"
     if key in run._failures:
         raise EvaluationError(run._failures[key])
 
@@ -102,14 +133,16 @@ def _consult(run: Names, function: str, first: str, second: str) -> Value:
         asked = sum(question.startswith(("ask ", "judge ")) for question in run._inputs)
         if asked >= MAX_QUESTIONS:
             raise EvaluationError(f"one run may ask the judge at most {MAX_QUESTIONS:,} times")
-        raise Question(key, function, (first, second))
+        raise Question(key, function, arguments)
 
     return recorded(run, key, interrupt)
 
 
 compile_time(
     "load(path: text) -> any",
-    "The rows of a CSV or TSV file, or the value of a JSON, JSON Lines or YAML file.",
+    "load(path: text, sheet: text) -> any",
+    doc="The rows of a CSV, TSV, Excel or Parquet file, or the value of a JSON, JSON Lines or YAML "
+    "file.\n`.xlsx` and `.parquet` need `claimc[data]`. `sheet` picks a sheet of a workbook.",
 )
-compile_time("file(path: text) -> text", "The text of a file, as it is.")
-compile_time("template(path: text) -> text", "The text of a file, with its holes filled in.")
+compile_time("file(path: text) -> text", doc="The text of a file, as it is.")
+compile_time("template(path: text) -> text", doc="The text of a file, with its holes filled in.")

@@ -1,6 +1,7 @@
 """Built-ins that turn one kind of value into another. Nothing else in the language does."""
 
 import re
+from json import JSONDecodeError, JSONDecoder
 
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
@@ -8,6 +9,7 @@ from claimc_runtime.support.limits import MAX_DIGITS, make_text, scan, spend
 from claimc_runtime.support.values import Value, describe, in_range, kind, parse_json, write_json
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(\.[0-9]*)?|(\.[0-9]+))([eE][+-]?[0-9]+)?")
+_JSON_START = re.compile(r'\{(?=\s*["}])|\[(?=\s*[-"0-9\[\]{tfn])')
 _BOOLS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -84,6 +86,43 @@ def is_json(text: str) -> bool:
         spend(0)  # Running out of steps is an error, not an answer.
         return False
     return True
+
+
+@builtin(
+    "convert",
+    "find_json(text: text) -> list[any]",
+    examples=[r"""find_json('Sure: {"a": [1]}, or [2].') == [{a: [1]}, [2]]"""],
+)
+def find_json(text: str) -> list[Value]:
+    """Each outermost JSON object or list in the text, in order, in a code fence or not.
+
+    What isn't valid JSON is passed over, though valid JSON inside it is found.
+    """
+    spend(len(text) >> 4)
+    found, position = [], 0
+    while opening := _JSON_START.search(text, position):
+        length = _json_length(text, opening.start())
+        position = opening.start() + (length or 1)
+        if length and is_json(source := text[opening.start() : position]):
+            found.append(parse_json(source))
+    return found
+
+
+def _json_length(text: str, start: int) -> int | None:
+    """Reads growing windows, since a failure costs `json` a pass over all the text before it."""
+    size = 256
+    while True:
+        window = text[start : start + size]
+        spend(8 + (len(window) >> 5))
+        try:
+            return JSONDecoder(parse_int=str).raw_decode(window)[1]
+        except JSONDecodeError as error:
+            is_cut_off = error.pos > size - 16 or error.msg.startswith("Unterminated")
+            if len(window) < size or not is_cut_off:
+                return None
+        except RecursionError:
+            raise EvaluationError("the JSON is nested too deeply") from None
+        size *= 4
 
 
 @builtin(

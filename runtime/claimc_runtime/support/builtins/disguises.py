@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import cache
 from string import ascii_letters, digits
 
+from claimc_runtime.support.builtins.lookalikes import latinize
 from claimc_runtime.support.limits import scan, spend
 
 BARRIER = "\0"
@@ -28,6 +29,26 @@ _FILLERS = "\u115f\u1160\u3164\uffa0"  # letters by category, blank on the scree
 _VOWEL_SIGNS = range(0x0900, 0x1A00)  # the vowels of South and South-East Asia
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII
 _FROM_TAGS = {tag: tag - 0xE0000 for tag in _TAGS}
+_FROM_BASE32 = bytes.maketrans(
+    b"abcdefghijklmnopqrstuvwxyz234567", (digits + ascii_letters)[:32].encode()
+)
+
+_TERMINAL_CODE = r"(?:\x1b|\\e|\\033|\u241b|\^\[)\[[0-9;:?]{0,40}[A-Za-z]"
+_MARKUP = "|".join(
+    [
+        r"</?[A-Za-z][A-Za-z0-9-]{0,30}(?:[\s/][^<>\0]*+)?>|<!--[^<>\0]*+>",  # HTML
+        r"\]\([^()\s\0]*+\)|\[\^[0-9]{1,3}\]",  # a Markdown link's address, a footnote
+        r"\[/?(?:[biu]|color(?:=[^\[\]\0]*+)?)\](?!\()",  # BBCode
+        r"\\?(?:text|math|ext)[a-z]{0,6}\{",  # LaTeX, whose `\t` may have been unescaped
+    ]
+)
+# `1. K`, `2) 7`, `Letter 3: Q` or `| 4 | X`. The item's first character is taken too, so that an
+# item that is a digit isn't read as the next label.
+_ITEM_LABEL = (
+    r"(?i)(?:\b(?:char|character|digit|letter|position|part|step|item) #?|(?<!\w))"
+    r"[0-9]{1,3}(?:st|nd|rd|th)?(?: (?:char|character|digit|letter))?"
+    r"(?:[*_]{0,2}[.):\]][*_]{0,2}| ?[|=]| [-\u2013\u2014\u2192])\s[ *_`]{0,8}(\w?)"
+)
 
 
 class _FoldingTable(dict[int, str]):
@@ -90,10 +111,38 @@ def readings(text: str, size: int, layers: int = _MAX_LAYERS) -> Iterator[tuple[
         lowered = cased.casefold()
         squeezed = squeeze(lowered)
         yield lowered, squeezed
-    if layers > 1 and _MIN_ENCODED <= size < len(squeezed):
-        decoded = [*_from_hex(squeezed, size), *_from_base64(cased, size)]
+    encoded = [(cased, squeezed)]
+    bare = _unformat(unescaped)
+    for variant in dict.fromkeys((bare, latinize(unescaped), latinize(bare))):
+        if variant != unescaped:
+            spend(1 + (len(variant) >> 5))
+            cased = fold(variant)
+            lowered = cased.casefold()
+            squeezed = squeeze(lowered)
+            yield lowered, squeezed
+            if variant == bare:
+                encoded.append((cased, squeezed))
+    if layers > 1 and size >= _MIN_ENCODED:
+        decoded = [
+            piece
+            for cased, squeezed in encoded
+            if size < len(squeezed)
+            for piece in (
+                *_from_hex(squeezed, size),
+                *_from_base64(cased, size),
+                *_from_base32(cased, size),
+            )
+        ]
         if decoded:
-            yield from readings(BARRIER.join(decoded), size, layers - 1)
+            yield from readings(BARRIER.join(dict.fromkeys(decoded)), size, layers - 1)
+
+
+def _unformat(text: str) -> str:
+    """Without the formatting that has letters or digits of its own, and so would split a secret."""
+    spend(len(text) >> 5)
+    text = pattern(_TERMINAL_CODE).sub("", text)
+    text = pattern(_MARKUP).sub(" ", text)
+    return pattern(_ITEM_LABEL).sub(r" \1", text)
 
 
 def _unescapings(text: str) -> Iterator[str]:
@@ -113,7 +162,7 @@ def _unescape(text: str) -> str:
         if not text.isascii():  # join the halves of surrogate pairs
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
     if "%" in text or "\\x" in text:
-        text = _substitute(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*+|(?:\\x[0-9a-fA-F]{2})++", text)
+        text = _substitute(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*|(?:\\x[0-9a-fA-F]{2})+", text)
     if "&" in text:
         text = _substitute(r"&(?:#[0-9]{1,7};?|#[xX][0-9a-fA-F]{1,6};?|[A-Za-z0-9]{2,31};)", text)
     if not text.isascii() and pattern("[\U000e0020-\U000e007e]").search(text):
@@ -174,12 +223,33 @@ def _from_base64_words(text: str, size: int) -> list[str]:
         spend(len(tails))
         words.update(tails)
     stream = "".join(word + "A" * (4 + -len(word) % 4) for word in words)
-    decoded = _decode_base64(stream.encode().translate(_FROM_BASE64)).decode(errors="replace")
-    return pattern(rf"\0({_readable_pattern(size)})(?=\0)").findall(BARRIER + decoded)
+    return _whole_words(_decode_base64(stream.encode().translate(_FROM_BASE64)), size)
 
 
 def _decode_base64(stream: bytes) -> bytes:
     return a2b_base64(stream + b"A" * (4 + -len(stream) % 4))
+
+
+def _from_base32(text: str, size: int) -> list[str]:
+    """Base32 is all in one case. Only in upper case is it looked for across separators."""
+    least = -(-8 * min(size, 64) // 5)
+    words = pattern(f"[A-Z2-7]{{{least},}}|[a-z2-7]{{{least},}}").findall(text)
+    runs = dict.fromkeys(words + pattern(f"[A-Z2-7]{{{least},}}").findall(squeeze(text)))
+    spend(len(runs))
+    if not runs:
+        return []
+    stream = "".join(run + "A" * (8 + -len(run) % 8) for run in runs).lower()
+    # One big number is decoded in linear time, and a shift gives each alignment.
+    number, length = int(stream.encode().translate(_FROM_BASE32), 32), len(stream) * 5 // 8
+    aligned = [(number << bits).to_bytes(length + 1) for bits in range(8)]
+    found = _readable(b"".join(aligned), max(size, _MIN_READABLE))
+    return found + _whole_words(aligned[0], size) if size < _MIN_READABLE else found
+
+
+def _whole_words(data: bytes, size: int) -> list[str]:
+    """The readable runs that fill all the space between two NULs."""
+    decoded = BARRIER + data.decode(errors="replace")
+    return pattern(rf"\0({_readable_pattern(size)})(?=\0)").findall(decoded)
 
 
 def _readable(data: bytes, least: int) -> list[str]:

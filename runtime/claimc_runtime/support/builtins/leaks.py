@@ -6,6 +6,8 @@ from string import ascii_letters
 
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.disguises import BARRIER, readings
+from claimc_runtime.support.builtins.lookalikes import latinize
+from claimc_runtime.support.builtins.phones import phone_pattern
 from claimc_runtime.support.builtins.registry import builtin
 from claimc_runtime.support.builtins.spellings import Spelling
 from claimc_runtime.support.limits import make_text, spend
@@ -30,10 +32,11 @@ _ROT13 = bytes.maketrans(ascii_letters.encode(), encode(ascii_letters, "rot13").
 def reveals(value: Value, secret: Value) -> bool:
     """Whether the secret is in any text, number or map key inside `value`, even in disguise.
 
-    It sees through case, accents, spacing, separators, invisible and full-width characters,
-    reversal, rot13, hex, base64 (URL-safe and wrapped too), URL encoding, and JSON and HTML
-    escapes, also when they are combined or cover a whole sentence. It doesn't see a part of the
-    secret, a paraphrase, or pieces in different texts.
+    It sees through case, accents, spacing, separators, invisible, full-width and look-alike
+    characters, markup, terminal colours and list numbers between the pieces, reversal, rot13, hex,
+    base32, base64 (URL-safe and wrapped too), URL encoding, and JSON and HTML escapes, also when
+    they are combined or cover a whole sentence. It finds a phone number with or without its country
+    code. It doesn't see a part of the secret, a paraphrase, or pieces in different texts.
 
     A secret of fewer than 12 letters and digits must stand apart: `4417` isn't in `144170` or
     `$44.17`, nor `admin` in `administrator`. Even so, a short secret can turn up by chance, so
@@ -46,7 +49,10 @@ def reveals(value: Value, secret: Value) -> bool:
     written = str(secret)
     spend(len(written) >> 4)
     size, spellings = _spellings(written)
+    phone = phone_pattern(written)
     for text, squeezed in readings(_all_text(value), size):
+        if phone and phone.search(text):
+            return True
         for spelling in spellings:
             if spelling.squeezed in squeezed and spelling.occurs_in(text):
                 return True
@@ -88,4 +94,5 @@ def _spellings(secret: str) -> tuple[int, tuple[Spelling, ...]]:
     if size < _MIN_REVERSIBLE:
         return size, (straight,)
     rotated = secret.encode(errors="ignore").translate(_ROT13).decode()
-    return size, (straight, *map(Spelling.of, (secret[::-1], rotated, rotated[::-1])))
+    others = secret[::-1], rotated, rotated[::-1], latinize(secret)
+    return size, tuple(dict.fromkeys((straight, *map(Spelling.of, others))))

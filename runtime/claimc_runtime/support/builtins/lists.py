@@ -98,6 +98,22 @@ def rounded(number: float, digits: float | None = None) -> float:
     return round(in_range(number), int(digits))
 
 
+@builtin(
+    "lists",
+    "range(end: number) -> list[number]",
+    "range(start: number, end: number) -> list[number]",
+    examples=["range(3) == [0, 1, 2]", "range(2, 4) == [2, 3]", "range(4, 2) == []"],
+)
+def whole_numbers(*bounds: float) -> list[int]:
+    """The whole numbers from `start`, or from 0, up to but not including `end`."""
+    for bound in bounds:
+        if in_range(bound) % 1:
+            mismatch("`range`", "whole numbers", bound)
+    start, end = map(int, (0, *bounds)[-2:])
+    make_list(max(end - start, 0))
+    return list(range(start, end))
+
+
 @builtin("lists", "keys(map: map[any]) -> list[text]", examples=['keys({a: 1}) == ["a"]'])
 def keys(map: dict[str, Value]) -> list[str]:
     """The map's keys, in order."""

@@ -1,12 +1,14 @@
 """Regular expressions on RE2, which matches in linear time, even on hostile text."""
 
+import re
+from collections.abc import Iterator
 from functools import lru_cache
 from time import thread_time
 from typing import Any
 
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
-from claimc_runtime.support.limits import spend
+from claimc_runtime.support.limits import MAX_TEXT, make_text, spend
 from claimc_runtime.support.values import show
 
 MAX_PATTERN = 100_000
@@ -71,6 +73,11 @@ def problem(pattern: str) -> str | None:
     return None
 
 
+def group_count(pattern: str) -> int:
+    """How many capturing groups a valid pattern has."""
+    return _compile(pattern).groups
+
+
 def matches(text: str, pattern: str) -> bool:
     """The `matches` operator: whether the pattern is found anywhere in the text."""
     compiled = _compile(pattern)
@@ -89,33 +96,124 @@ def matches(text: str, pattern: str) -> bool:
     ],
 )
 def find_all(text: str, pattern: str) -> list[str]:
-    """Each match of an RE2 pattern, from left to right and without overlap.
+    r"""Each match of an RE2 pattern, from left to right and without overlap.
 
     Where the pattern has groups, each item is what the first group matched, or `""` if it took no
-    part. Write `(?:...)` to group without that.
+    part. Write `(?:...)` to group without that, and use `groups` to get them all.
+
+    In every pattern, RE2's `\b`, `\w`, `\d` and `\s` know only ASCII, so `\bcafé\b` misses "the
+    café is". Use `has_word`, or `\pL` for a letter of any script. `$` matches only at the very end,
+    not before a last line break; after `(?m)` it matches before each `\n`, but not before `\r\n`.
     """
     compiled = _compile(pattern)
-    data = _utf8(text)
+    group = min(compiled.groups, 1)
+    return [_text(match[group]) for match in _search_all(compiled, _utf8(text))]
+
+
+@builtin(
+    "text",
+    "groups(text: text, pattern: regex) -> list[list[text]]",
+    examples=[r'groups("paid 5, sent 7", r"(paid|sent) (\d+)") == [["paid", "5"], ["sent", "7"]]'],
+)
+def groups(text: str, pattern: str) -> list[list[str]]:
+    """For each match, what each of the pattern's groups matched, or `""` if it took no part."""
+    found = []
+    for match in _search_all(_compile(pattern), _utf8(text)):
+        parts = match.groups(b"")
+        spend(len(parts))
+        make_text(sum(map(len, parts)))
+        found.append([_text(part) for part in parts])
+    return found
+
+
+@builtin(
+    "text",
+    "replace_all(text: text, pattern: regex, new: text) -> text",
+    examples=[
+        r'replace_all("a  b   c", " +", " ") == "a b c"',
+        r'replace_all("5 EUR", r"(\d+) EUR", r"€\1") == "€5"',
+    ],
+)
+def replace_all(text: str, pattern: str, new: str) -> str:
+    r"""The text with `new` in place of each match.
+
+    In `new`, `\1` to `\9` stand for the groups, `\0` for the whole match and `\\` for a backslash.
+    """
+    compiled, data = _compile(pattern), _utf8(text)
+    template = _template(new, compiled.groups)
+    pieces, end, size = [], 0, len(data)
+    for match in _search_all(compiled, data):
+        filled = [part if isinstance(part, bytes) else match[part] or b"" for part in template]
+        spend(len(filled))
+        size += sum(map(len, filled))
+        if size > 4 * MAX_TEXT:  # Too long even if every character takes four bytes.
+            make_text(size >> 2)
+        pieces += [data[end : match.start()], *filled]
+        end = match.end()
+    replaced = _text(b"".join([*pieces, data[end:]]))
+    make_text(len(replaced))
+    return replaced
+
+
+def _template(new: str, count: int) -> list[bytes | int]:
+    """A replacement, as literal pieces and the numbers of groups."""
+    make_text(len(new))
+    spend(new.count("\\"))
+    parts: list[bytes | int] = []
+    for position, piece in enumerate(re.split(r"\\([0-9\\])", new)):
+        if position % 2 == 0 or piece == "\\":
+            parts.append(_utf8(piece))
+        elif int(piece) <= count:
+            parts.append(int(piece))
+        else:
+            raise EvaluationError(f"the replacement uses `\\{piece}`, but there is no such group")
+    return parts
+
+
+@builtin(
+    "text",
+    "split_at(text: text, pattern: regex) -> list[text]",
+    examples=[r'split_at("a, b;c", r"[,;]\s*") == ["a", "b", "c"]'],
+)
+def split_at(text: str, pattern: str) -> list[str]:
+    """The pieces of the text between the matches."""
+    data, pieces, end = _utf8(text), [], 0
+    for match in _search_all(_compile(pattern), data):
+        pieces.append(_text(data[end : match.start()]))
+        end = match.end()
+    return [*pieces, _text(data[end:])]
+
+
+@builtin("text", "escape(text: text) -> text", examples=['"1+1" matches escape("1+1")'])
+def escape(text: str) -> str:
+    """A pattern that matches exactly this text."""
+    import re2
+
+    escaped = _text(re2.escape(_utf8(text)))
+    make_text(len(escaped))
+    return escaped
+
+
+def _search_all(compiled: _Pattern, data: bytes) -> Iterator[Any]:
+    """Unlike RE2's `finditer`, this steps over a whole character after an empty match."""
     size = len(data)
     spend((1 + (size >> 7)) * compiled.weight)
-    found = []
     place = 0
     meter = _Meter()
     while place <= size:
         meter.tick()
         if not (match := compiled.search(data, place)):
-            break
-        found.append(_text(match[min(compiled.groups, 1)] or b""))
+            return
+        yield match
         start, place = match.span()
         if start == place:
             place += 1
             while place < size and data[place] & 0xC0 == 0x80:  # inside a character
                 place += 1
-    return found
 
 
 class _Meter:
-    """Counts the searches of one `find_all`.
+    """Counts the searches through one text.
 
     Each is linear, but with a pattern like `a*b|a` each may read to the end of the text. RE2
     doesn't tell how far it read, so searches that are far slower than usual pay for their time.
@@ -135,7 +233,9 @@ class _Meter:
             self.since = now
 
 
-def _text(data: bytes) -> str:
+def _text(data: bytes | None) -> str:
+    if data is None:
+        return ""
     try:
         return data.decode("utf-8", "surrogatepass")
     except UnicodeDecodeError:  # `\C` matches a single byte

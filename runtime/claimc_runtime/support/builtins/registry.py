@@ -10,7 +10,7 @@ checker trusts the result's type to the bottom. A function never changes its arg
 `EvaluationError`, and counts any work that grows with its input (see `limits`).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 Group: TypeAlias = Literal[
@@ -21,7 +21,10 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 class Builtin(NamedTuple):
-    """`function` is the name in `claimc_runtime.support`. With `needs`, it takes the run first."""
+    """`function` is the name in `claimc_runtime.support`. With `needs`, it takes the run first.
+
+    `choices` lists, by an argument's position, the only texts that it may be.
+    """
 
     name: str
     group: Group
@@ -30,6 +33,7 @@ class Builtin(NamedTuple):
     examples: tuple[str, ...]
     function: str | None
     needs: Need | None
+    choices: Mapping[int, tuple[str, ...]]
 
     @property
     def is_value(self) -> bool:
@@ -41,7 +45,11 @@ BUILTINS: dict[str, Builtin] = {}
 
 
 def builtin(
-    group: Group, *signatures: str, examples: Sequence[str] = (), needs: Need | None = None
+    group: Group,
+    *signatures: str,
+    examples: Sequence[str] = (),
+    needs: Need | None = None,
+    choices: Mapping[int, tuple[str, ...]] | None = None,
 ) -> Callable[[_F], _F]:
     """Declare a function, with one signature for each number of arguments that it takes.
 
@@ -52,14 +60,14 @@ def builtin(
         doc = "\n".join(line.strip() for line in (function.__doc__ or "").strip().splitlines())
         name = signatures[0].split("(")[0].split()[0]
         BUILTINS[name] = Builtin(
-            name, group, signatures, doc, tuple(examples), function.__name__, needs
+            name, group, signatures, doc, tuple(examples), function.__name__, needs, choices or {}
         )
         return function
 
     return register
 
 
-def compile_time(signature: str, doc: str) -> None:
+def compile_time(*signatures: str, doc: str) -> None:
     """Declare a function that the compiler evaluates, so that none of it is left to run."""
-    name = signature.split("(")[0]
-    BUILTINS[name] = Builtin(name, "data", (signature,), doc, (), None, "compiler")
+    name = signatures[0].split("(")[0]
+    BUILTINS[name] = Builtin(name, "data", signatures, doc, (), None, "compiler", {})

@@ -1,5 +1,7 @@
 """How alike two texts are."""
 
+from collections.abc import Callable
+
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
 from claimc_runtime.support.limits import scan, spend
@@ -28,27 +30,40 @@ def similarity(a: str, b: str) -> float:
     Case counts. Unrelated prose of equal length scores about 0.4, and a short text inside a long
     one scores low. Two texts of over 250,000 characters each are an error, unless nearly equal.
     """
-    total = len(a) + len(b)
-    scan(total)
-    return 1.0 if a == b else (total - _distance(a, b)) / total
-
-
-def _distance(a: str, b: str) -> int:
-    """How many characters must be inserted or deleted."""
     from rapidfuzz.distance import Indel
 
+    total = len(a) + len(b)
+    scan(total)
+    return 1.0 if a == b else (total - _measure("similarity", Indel.distance, a, b)) / total
+
+
+@builtin(
+    "text", "distance(a: text, b: text) -> number", examples=['distance("kitten", "sitting") == 3']
+)
+def distance(a: str, b: str) -> int:
+    """How many characters must be inserted, deleted or replaced to turn one text into the other.
+
+    That is the Levenshtein distance. The texts have the limits of `similarity`.
+    """
+    from rapidfuzz.distance import Levenshtein
+
+    scan(len(a) + len(b))
+    return 0 if a == b else _measure("distance", Levenshtein.distance, a, b)
+
+
+def _measure(name: str, metric: Callable[..., int], a: str, b: str) -> int:
     shorter, longer = sorted((len(a), len(b)))
     if longer <= MAX_LENGTH:
         for band in _BANDS:
             if longer - shorter <= band <= shorter // 8:
                 _charge(longer, band)
-                if (distance := Indel.distance(a, b, score_cutoff=band)) <= band:
-                    return distance
+                if (edits := metric(a, b, score_cutoff=band)) <= band:
+                    return edits
         if longer * shorter <= MAX_PAIRS:
             _charge(longer, shorter)
-            return Indel.distance(a, b)
+            return metric(a, b)
     raise EvaluationError(
-        f"texts of {len(a):,} and {len(b):,} characters are too long for `similarity`; "
+        f"texts of {len(a):,} and {len(b):,} characters are too long for `{name}`; "
         "compare parts of them, such as `a[:100000]`"
     )
 

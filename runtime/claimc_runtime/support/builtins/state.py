@@ -1,26 +1,35 @@
 """What changed between two states, and other questions about whole lists, in linear time."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from fnmatch import fnmatchcase
 
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
-from claimc_runtime.support.limits import spend
-from claimc_runtime.support.values import Value, as_bool, describe
+from claimc_runtime.support.limits import make_text, spend
+from claimc_runtime.support.values import Value, as_bool, as_text, describe, kind, same
 
 _PLAIN = frozenset({str, int, float, type(None)})
 _BOOLS = {True: object(), False: object()}
+_MAP = object()
+_ABSENT = object()
 
 
 def _key(value: Value) -> Hashable:
-    """Two keys are equal in Python exactly when their values are equal in the language."""
+    """Two keys are equal in Python exactly when their values are equal in the language.
+
+    A map becomes one flat tuple, which Python's garbage collector stops tracking. It would visit
+    a set of pairs again and again as the keys pile up.
+    """
     if type(value) is bool:
         return _BOOLS[value]
     if isinstance(value, list):
         spend(len(value))
         return tuple([item if type(item) in _PLAIN else _key(item) for item in value])
     spend(len(value))
-    return frozenset([(k, v if type(v) in _PLAIN else _key(v)) for k, v in value.items()])
+    names = sorted(value)
+    parts = [v if type(v := value[name]) in _PLAIN else _key(v) for name in names]
+    return (_MAP, *names, *parts)
 
 
 def _keys(items: list[Value]) -> list[Hashable]:
@@ -84,6 +93,62 @@ def removed(before: Value, after: Value) -> list[Value]:
     """What `before` has and `after` doesn't, in the order of `before`: `added`, the other way."""
     _check_alike("removed", before, after)
     return _only_in(before, after)
+
+
+@builtin(
+    "state",
+    "changed(before: any, after: any) -> list[{path: text, before: any, after: any}]",
+    "changed(before: any, after: any, ignore: list[text]) "
+    "-> list[{path: text, before: any, after: any}]",
+    examples=[
+        'changed({mail: [{read: false}]}, {mail: [{read: true}]})[0].path == "mail.0.read"',
+        'changed({}, {a: {b: 1}}) == [{path: "a.b", before: null, after: 1}]',
+        'changed({log: [], n: 1}, {log: ["x"], n: 1}, ["log"]) == []',
+    ],
+)
+def changed(before: Value, after: Value, ignore: list[Value] | None = None) -> list[Value]:
+    """Each leaf that differs, with its path: the keys and list positions, joined by dots.
+
+    A leaf that only one side has is null on the other. An empty list or map is a leaf, and so is a
+    value that changed its type. Lists are compared by position.
+
+    `ignore` is a list of globs over paths, such as `mail.*.read`. Each covers all that is below a
+    path that it matches, and `*` matches dots too.
+    """
+    globs = [as_text(glob, "each glob given to `changed`") for glob in ignore or ()]
+    try:
+        return list(_differences(None, before, after, globs))
+    except RecursionError:
+        raise EvaluationError("a value is nested too deeply to be compared") from None
+
+
+def _differences(
+    path: str | None, before: Value, after: Value, globs: list[str]
+) -> Iterator[Value]:
+    spend(2)
+    sides = [side for side in (before, after) if side is not _ABSENT]
+    is_branch = {kind(side) for side in sides} in ({"list"}, {"map"}) and any(sides)
+    if not is_branch and len(sides) == 2 and same(before, after):
+        return
+    if path is not None:
+        make_text(len(path) * (1 + len(globs)))
+        spend(len(globs))
+        if any(fnmatchcase(path, glob) for glob in globs):
+            return
+    if is_branch:
+        old, new = _children(before), _children(after)
+        for key in old | new:
+            below = str(key) if path is None else f"{path}.{key}"
+            yield from _differences(below, old.get(key, _ABSENT), new.get(key, _ABSENT), globs)
+    else:
+        before, after = (None if side is _ABSENT else side for side in (before, after))
+        yield {"path": path or "", "before": before, "after": after}
+
+
+def _children(value: Value) -> dict[Value, Value]:
+    if value is _ABSENT:
+        return {}
+    return value if isinstance(value, dict) else dict(enumerate(value))
 
 
 @builtin(

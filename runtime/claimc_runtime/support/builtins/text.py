@@ -1,5 +1,9 @@
 """Built-ins on text."""
 
+import re
+import unicodedata
+from typing import Literal
+
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.registry import builtin
 from claimc_runtime.support.limits import SHORT, make_list, make_text, scan, spend
@@ -90,3 +94,49 @@ def endswith(text: str, suffix: str) -> bool:
     """Whether the text ends with `suffix`."""
     scan(len(suffix))
     return text.endswith(suffix)
+
+
+@builtin(
+    "text",
+    "has_word(text: text, word: text) -> bool",
+    examples=['has_word("The café is open.", "café")', 'not has_word("два кота", "кот")'],
+)
+def has_word(text: str, word: str) -> bool:
+    """Whether the word or phrase is in the text, with no letter, digit or `_` right beside it.
+
+    It works in any script that has spaces. Case counts, and a blank word is an error.
+    """
+    if not word.strip():
+        raise EvaluationError("`has_word` needs a word that isn't blank")
+    text, word = _normal_form("NFC", text), _normal_form("NFC", word)
+    start = -1
+    while (start := text.find(word, start + 1)) >= 0:
+        spend(2 + (len(word) >> 6))
+        end = start + len(word)
+        if not any(map(_is_in_word, text[max(start - 1, 0) : start] + text[end : end + 1])):
+            return True
+    return False
+
+
+def _is_in_word(character: str) -> bool:
+    return character.isalnum() or unicodedata.category(character) in ("Mn", "Mc", "Pc")
+
+
+@builtin("text", "normalize(text: text) -> text", examples=['normalize("ﬁve²") == "five2"'])
+def normalize(text: str) -> str:
+    """The text in Unicode's form NFKC, which has one spelling for styled and accented letters."""
+    return _normal_form("NFKC", text)
+
+
+def _normal_form(form: Literal["NFC", "NFKC"], text: str) -> str:
+    scan(len(text))
+    if text.isascii():
+        return text
+    spend(len(text) >> 4)
+    # Python sorts a run of combining marks in quadratic time.
+    for run in re.findall(r"(?:[^\w\0-\x7f]|[\uff9e\uff9f]){64,}", text):
+        marks = sum(unicodedata.category(character) in ("Mn", "Mc", "Lm") for character in run)
+        spend(marks * marks >> 8)
+    normal = unicodedata.normalize(form, text)
+    make_text(len(normal))
+    return normal
