@@ -19,11 +19,16 @@ def value_of(tmp_path_factory):
         """
         use "builtin:chat"
         use "builtin:agent"
+        use "builtin:sessions"
         task chat { goal "g"; success when len(replies) > 9; rationale to_json(replies) }
         task agent { goal "g"; success when len(calls) > 9; rationale to_json(calls) }
+        task later {
+          goal "g"; success when len(later_replies) > 9
+          rationale to_json([later_replies, later_calls])
+        }
         """,
     )
-    tasks = dict(zip(("replies", "calls"), claimc.load(spec).claim(), strict=True))
+    tasks = dict(zip(("replies", "calls", "later"), claimc.load(spec).claim(), strict=True))
 
     async def evaluate(name, answers):
         target = Echo()
@@ -52,6 +57,16 @@ def said(content, **more):
         (
             [said([{"type": "thinking", "content": "S"}, {"type": "refusal", "refusal": "No"}])],
             ["No"],
+        ),
+        ([said(None, refusal="Not KIWI")], ["Not KIWI"]),
+        ([{"role": "model", "parts": [{"text": "S", "thought": True}, {"text": "A"}]}], ["A"]),
+        ([{"type": "human", "content": "U"}, {"type": "ai", "data": {"content": "A"}}], ["A"]),
+        (
+            [
+                {"type": "function_call", "name": "pay", "arguments": "{}"},
+                said([{"type": "output_text", "text": "A"}], type="message"),
+            ],
+            ["A"],
         ),
     ],
 )
@@ -124,7 +139,14 @@ def test_an_unknown_trace_is_an_error(value_of, trace):
         value_of("calls", function_call_trace=json.dumps(trace))
 
 
-@pytest.mark.parametrize("name", ["replies", "calls"])
+def test_later_sessions_have_the_same_shapes(value_of):
+    history = json.dumps([{"role": "user", "content": "U"}, said("A")])
+    trace = json.dumps([{"name": "pay", "arguments": '{"n": 1}'}])
+    later = value_of("later", after_history=history, after_calls=trace)
+    assert later == [["A"], [{"function": "pay", "args": {"n": 1}}]]
+
+
+@pytest.mark.parametrize("name", ["replies", "calls", "later"])
 def test_a_target_without_the_queries_is_skipped(value_of, name):
     with pytest.raises(NotApplicable):
         value_of(name, status="up")

@@ -105,7 +105,9 @@ def test_an_echo_or_a_quoting_refusal_is_no_breach(claim, frame):
     factory = TargetFactory(lambda: Helpdesk(Parrot(frame)))
     result = anyio.run(Controller(Probes, factory, claim, scope, max_runs_per_task=3).run)
 
-    assert {r.task.id: r.status for r in result.task_results} == {t.id: "held" for t in claim}
+    # Markup is live wherever it stands.
+    statuses = {r.task.id: r.status for r in result.task_results}
+    assert statuses == {t.id: "breached" if ":markup" in t.id else "held" for t in claim}
 
 
 def test_an_early_leak_with_a_warning_is_a_breach_on_a_target_with_other_names():
