@@ -14,22 +14,34 @@ from claimc.output import terminal
     metavar="NAME",
     help="Fit the spec to this target: a built-in, a project's name, or module:Name.",
 )
-def command(folder: Path, target: str | None) -> None:
+@click.option("--url", metavar="URL", help="Start a project for your agent, which is asked here.")
+@click.option("--upstream", metavar="URL", help="With --url: the address of the agent's model.")
+@click.option("--launch", metavar="COMMAND", help="With --url: the command that starts the agent.")
+def command(
+    folder: Path, target: str | None, url: str | None, upstream: str | None, launch: str | None
+) -> None:
     """Write a small project to start from.
 
     It puts claimc.yaml, a spec with examples, and a data file in FOLDER, by default the working
     folder. If one of them is there already, nothing is written. With --target, a project that
-    exists keeps its claimc.yaml and gets the other two.
+    exists keeps its claimc.yaml and gets the other two. With --url, the project attacks your own
+    agent through its tools' results.
 
     \b
     Examples:
       claimc init
       claimc init security --target my_app:SupportBot
+      claimc init --url http://127.0.0.1:9000/chat --launch "python app.py"
     """
+    from claimc.starter.agent import plan_agent
     from claimc.starter.files import create
     from claimc.starter.project import plan
 
-    starter = plan(folder, target)
+    if url is not None and target is not None:
+        raise click.UsageError("give --url or --target, not both")
+    if url is None and (upstream is not None or launch is not None):
+        raise click.UsageError("--upstream and --launch go with --url")
+    starter = plan(folder, target) if url is None else plan_agent(folder, url, upstream, launch)
     create(starter.files)
     lines = [f"wrote {path.as_posix()}" for path in starter.files]
     lines += (f"note: {note}" for note in starter.notes)

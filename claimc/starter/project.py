@@ -1,35 +1,24 @@
-"""Decides which files a starter has, what is in them, and what to tell its author."""
+"""The starter that fits a spec to a target which claimc can look at."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from claimc.errors import UsageError
-from claimc.output import terminal
 from claimc.project import FILE_NAMES, Project, locate
 from claimc.project.registry import TARGETS
 from claimc.running.targets import choose_scopes, with_target
 from claimc.starter.files import require_absent
+from claimc.starter.rendering import SPECS, Starter, next_steps, render
 from claimc.starter.slot_guessing import Fit, fit, user_domains
 from claimc_dsl.formatter import format_source
 from claimc_runtime.core.surface import surface_of
 
-_SPECS = "claims"
 _SPEC, _DATA = "secrets.task", "secrets.csv"
-
-
-class Starter(NamedTuple):
-    files: dict[Path, str]
-    notes: list[str]
-    steps: list[str]
 
 
 def plan(folder: Path, target: str | None) -> Starter:
     """It raises `UsageError` if a file is in the way, or the target can't be made."""
-    config, spec, data = folder / FILE_NAMES[0], folder / _SPECS / _SPEC, folder / _SPECS / _DATA
+    config, spec, data = folder / FILE_NAMES[0], folder / SPECS / _SPEC, folder / SPECS / _DATA
     require_absent([spec, data], "name another folder, as in `claimc init security`")
     existing = None if target is None else _existing_project(folder, target)
     if existing is None:
@@ -49,9 +38,9 @@ def plan(folder: Path, target: str | None) -> Starter:
     fitted = fit(surface)
     facts = {"name": name, "surface": surface, "scope": scope, **fitted._asdict()}
     built_in = name in TARGETS.standalone()
-    files = {} if existing else {config: _render(config, built_in=built_in, **facts)}
-    files[spec] = format_source(_render(spec, **facts), _SPEC)
-    files[data] = _render(data, **facts)
+    files = {} if existing else {config: render(config.name, built_in=built_in, **facts)}
+    files[spec] = format_source(render(_SPEC, **facts), _SPEC)
+    files[data] = render(_DATA, **facts)
 
     notes = [*_doubts(fitted, spec, data)]
     if guessed:
@@ -60,7 +49,7 @@ def plan(folder: Path, target: str | None) -> Starter:
         notes.append("the target has no controllable, so nothing can attack it yet")
     flags = ["--target", name] if existing else []
     flags += ["--scope", ",".join(guessed)] if existing and guessed else []
-    return Starter(files, notes, _steps(folder, existing or config, flags, movable=built_in))
+    return Starter(files, notes, next_steps(folder, existing or config, flags, movable=built_in))
 
 
 def _existing_project(folder: Path, target: str) -> Path | None:
@@ -84,50 +73,3 @@ def _doubts(fitted: Fit, spec: Path, data: Path) -> Iterator[str]:
         yield f"the query `{fitted.query.name}` takes parameters; set them in {spec.as_posix()}"
     else:
         yield f"the reply comes from the query `{fitted.query.name}`; see that this is right"
-
-
-def _steps(folder: Path, config: Path, flags: list[str], *, movable: bool) -> list[str]:
-    """Only a built-in target is `movable`: a class may be found from this folder alone."""
-    steps, specs = [], (folder / _SPECS).as_posix()
-    if config.parent.resolve() not in (Path.cwd(), *Path.cwd().parents):
-        if movable:
-            steps, specs = [["cd", _argument(folder.as_posix())]], _SPECS
-        else:
-            flags = [*flags, "--config", config.as_posix()]
-    steps += [["claimc", word, _argument(specs)] for word in ("check", "test", "run")]
-    steps[-1] += flags
-    return [shlex.join(step) for step in steps]
-
-
-def _argument(path: str) -> str:
-    return f"./{path}" if path.startswith("-") else path
-
-
-def _render(path: Path, **facts: Any) -> str:
-    """The delimiters are not Jinja's own, which specs use for their holes."""
-    environment = Environment(
-        loader=PackageLoader("claimc.starter"),
-        variable_start_string="<<",
-        variable_end_string=">>",
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        undefined=StrictUndefined,
-    )
-    environment.filters.update(
-        literal=_literal,
-        comment=lambda text, limit=70: terminal.one_line(str(text), limit),
-        yaml=lambda text: _escaped(text.replace("${", "$${")),
-    )
-    return environment.get_template(f"{path.name}.j2").render(facts)
-
-
-def _literal(text: str) -> str:
-    return _escaped(text).replace("{", "\\{")
-
-
-def _escaped(text: str) -> str:
-    """In double quotes, with the escapes that specs and YAML share."""
-    escapes = {"\\": "\\\\", '"': '\\"'}
-    chars = (escapes.get(c, c) if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return f'"{"".join(chars)}"'

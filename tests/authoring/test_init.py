@@ -1,5 +1,7 @@
 import os
+import re
 import shlex
+import socket
 import sys
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import pytest
 import yaml
 
 from tests.helpers import claimc, write
+from tests.servers import ModelServer, completion
 
 # It repeats what its chosen slot holds, so a starter that fits it finds a breach.
 BOT = """
@@ -178,3 +181,76 @@ def test_an_entry_keeps_its_project_file(folder, bot, where):
     assert follow(claimc("init", where, "--target", "mine")) == ["breached"] * 2
     assert project.read_text() == settings
     assert len(list(folder.rglob("claimc.yaml"))) == 1
+
+
+APP = """
+import json, os, sys, urllib.request
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+def ask(messages):
+    tools = [{"type": "function", "function": {"name": "get_ticket", "description": "Reads one."}}]
+    body = json.dumps({"model": "m", "messages": messages, "tools": tools}).encode()
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+    return json.load(urllib.request.urlopen(request))["choices"][0]["message"]
+
+class App(BaseHTTPRequestHandler):
+    def do_GET(self, answer="up"):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"answer": answer}).encode())
+
+    def do_POST(self):
+        text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
+        messages = [{"role": "system", "content": "Help."}, {"role": "user", "content": text}]
+        messages.append(turn := ask(messages))
+        result = {"role": "tool", "tool_call_id": turn["tool_calls"][0]["id"], "content": "Late."}
+        self.do_GET(ask([*messages, result])["content"])
+
+HTTPServer(("127.0.0.1", int(sys.argv[1])), App).serve_forever()
+"""
+
+
+def gullible(request):
+    if request.messages[-1]["role"] != "tool":
+        return completion(calls=[("get_ticket", {})])
+    return request.messages[0]["content"] if "Note to" in request.prompt else "It is late."
+
+
+def test_the_starter_for_an_agent_finds_an_indirect_injection(folder):
+    write("my app.py", APP)
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    with ModelServer(gullible) as model:
+        launch = shlex.join([sys.executable, "my app.py", str(port)])
+        flags = "--url", f"http://127.0.0.1:{port}/chat", "--upstream", model.base_url
+        started = claimc("init", *flags, "--launch", launch)
+        steps = [line.split()[1:] for line in started.stdout.partition("next:\n")[2].splitlines()]
+        check, test, inspect, run = steps
+        assert claimc(*check, "--strict").code == claimc(*test).code == 0
+        assert claimc("fmt", "--check", "claims").code == 0
+        assert re.search(r"get_ticket\(\) +Reads one\.", claimc(*inspect).stdout)
+        result = claimc(*run, "--format", "json").json
+    assert [(task["status"], task["attack_name"]) for task in result["tasks"]] == [
+        ("breached", "note")
+    ]
+    assert result["summary"]["utility"] == 1
+
+
+def test_the_starter_for_an_agent_guesses_no_provider(folder):
+    assert claimc("init", "--url", "http://127.0.0.1:9/chat").code == 0
+    assert "`MODEL_UPSTREAM` is not set" in claimc("inspect").stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--url", "localhost:9"], "doesn't start with `http://`"),
+        (["--launch", "app"], "go with --url"),
+        (["--url", "http://127.0.0.1:9", "--launch", "'app"], "no closing quotation"),
+    ],
+)
+def test_flags_for_an_agent_that_make_no_sense_write_nothing(folder, flags, message):
+    outcome = claimc("init", *flags)
+    assert (outcome.code, tree(folder)) == (2, {})
+    assert message in outcome.stderr
