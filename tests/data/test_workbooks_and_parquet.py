@@ -143,6 +143,8 @@ def test_parquet_over_the_limits():
     repeated = pyarrow.DictionaryArray.from_arrays([0] * 100, ["x" * 1_000_000])
     assert problem(columns(a=repeated), "a.parquet").code == "E502"
     assert problem(columns(a=pyarrow.nulls(5_000_001, "int8")), "a.parquet").code == "E502"
+    long_list = pyarrow.ListArray.from_arrays([0, 5_000_001], pyarrow.nulls(5_000_001, "bool"))
+    assert problem(columns(a=long_list), "a.parquet").code == "E502"
     assert problem(columns(a=[float("inf")]), "a.parquet").code == "E522"
 
 

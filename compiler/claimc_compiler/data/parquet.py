@@ -21,29 +21,30 @@ _UNPACKS = f"this file unpacks to more than {MAX_BYTES // 10**6} MB or {MAX_VALU
 def read_parquet(content: bytes, path: str) -> Table:
     try:
         return _read(ParquetFile(pyarrow.BufferReader(content)), path)
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
         message = f"this file can't be read as Parquet: {' '.join(str(error).split())}"
         raise DiagnosticError(DataCode.WRONG_CONTENT.at(Span.at(path), message)) from None
 
 
 def _read(file: Any, path: str) -> Table:
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
-    chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
-    size = sum(chunk.total_uncompressed_size for chunk in chunks)
-    if size > MAX_BYTES or sum(chunk.num_values for chunk in chunks) > MAX_VALUES:
+    # Not from each column's metadata: pyarrow aborts the process if that is damaged.
+    groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+    size = sum(group.total_byte_size for group in groups)
+    if size > MAX_BYTES or sum(group.num_rows * group.num_columns for group in groups) > MAX_VALUES:
         raise too_large(path, _UNPACKS)
     # pandas stores its row labels as a column.
     kept = [n for n, name in enumerate(file.schema_arrow.names) if name != "__index_level_0__"]
     if not kept:
         raise DiagnosticError(DataCode.EMPTY.at(Span.at(path), "this table has no columns"))
     rows: list[tuple[Any, ...]] = []
-    unpacked = 0
+    unpacked = values = 0
     # Each row may repeat the longest text of a dictionary, so a large file is read in small steps.
     step = min(8 * MAX_BYTES // max(size, 1), 4096)
     for batch in file.iter_batches(step, use_threads=False):
         columns = [_decoded(batch.column(n)) for n in kept]
         unpacked += sum(column.nbytes for column in columns)
-        if unpacked > MAX_BYTES:
+        values += sum(map(_count_values, columns))
+        if unpacked > MAX_BYTES or values > MAX_VALUES:
             raise too_large(path, _UNPACKS)
         for row in zip(*(c.to_pylist(maps_as_pydicts="strict") for c in columns), strict=True):
             rows.append(tuple(_plain(cell, 0, path, len(rows) + 1) for cell in row))
@@ -56,6 +57,13 @@ def _read(file: Any, path: str) -> Table:
         for key, (one, other) in repeated.items()
     }
     return Table(columns, rows, duplicates, typed=True)
+
+
+def _count_values(column: Any) -> int:
+    if pyarrow.types.is_struct(column.type):
+        return sum(map(_count_values, column.flatten()))
+    inner = getattr(column, "values", None)  # Of a column of lists or maps.
+    return len(column) if inner is None else _count_values(inner)
 
 
 def _decoded(column: Any) -> Any:

@@ -119,7 +119,7 @@ class _Grid:
                     self.sheet.span(index, first),
                     f"row {index + 1} repeats the header",
                     "this would be read as data",
-                    "remove the row; it is defaultly left over from joining two files",
+                    "remove the row; it is usually left over from joining two files",
                     [Note(self.sheet.span(self.header, first), "the header is here")],
                 )
 
