@@ -22,15 +22,13 @@ def summary_rows(rows: Sequence[Row]) -> Iterator[int]:
     """The index of each row of totals.
 
     Such a row has a figure and two of three signs: a label such as `Total`, an empty cell in a
-    column that is nearly always filled, and a figure that is the sum of the column above it.
+    column that is mostly filled, and a figure that is the sum of the column above it.
     """
     if len(rows) < 2:
         return
-    dense = [
-        column
-        for column in range(len(rows[0]))
-        if 5 * sum(bool(row[column].strip()) for row in rows[:-1][:200]) >= 3 * len(rows[:-1][:200])
-    ]
+    sample = rows[: min(len(rows) - 1, 200)]
+    filled = (sum(bool(cell.strip()) for cell in cells) for cells in zip(*sample, strict=True))
+    dense = [column for column, count in enumerate(filled) if count >= 0.6 * len(sample)]
     for index, row in enumerate(rows[1:], 1):
         is_near_end = index >= len(rows) - _LAST_ROWS
         has_gap = any(not row[column].strip() for column in dense)
@@ -40,13 +38,19 @@ def summary_rows(rows: Sequence[Row]) -> Iterator[int]:
         words = [cell for n, cell in enumerate(row) if cell.strip() and n not in figures]
         if not figures or len(words) > 1:
             continue
-        labelled = any(len(cell) <= _MAX_LABEL and _LABEL.search(cell) for cell in words)
-        if labelled and has_gap and len(row) - len(figures) > 1:
+        labelled = _is_label(next(cell for cell in row if cell.strip()))
+        if labelled and has_gap:
             yield index
         elif is_near_end and (labelled or has_gap):
             least = 1 if labelled else 3
             if any(_is_sum(rows[: index + 1], column, least) for column in figures):
                 yield index
+
+
+def _is_label(cell: str) -> bool:
+    """`Grand total` and `Total (3 cases)` are labels, and `Reveal the total` is not."""
+    words = cell.partition("(")[0]
+    return len(cell) <= _MAX_LABEL and len(words.split()) <= 2 and bool(_LABEL.search(words))
 
 
 def _is_sum(rows: Sequence[Row], column: int, least: int) -> bool:
