@@ -1,10 +1,60 @@
 """Options that several commands share, so that each means the same everywhere."""
 
+from __future__ import annotations
+
+from copy import copy
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+if TYPE_CHECKING:
+    from claimc_runtime.core.run_warnings import RunWarning
+
 DEFAULT_RESULTS = ".claimc"
+_REPEATED = f"{__name__}.repeated"
+
+
+class NotesRepeats(click.Command):
+    """Notes each flag that takes one value and was given several, where Click keeps the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = list(args)
+        rest = super().parse_args(ctx, args)
+        params = [copy(param) for param in self.params]
+        single = [
+            p for p in params if isinstance(p, click.Option) and not (p.multiple or p.is_flag)
+        ]
+        for option in single:
+            option.multiple = True
+        values, _, _ = click.Command(None, params=params).make_parser(ctx).parse_args(given)
+        ctx.meta[_REPEATED] = {
+            option.opts[-1]: found
+            for option in single
+            if len(set(found := values.get(option.name or "", ()))) > 1
+        }
+        return rest
+
+
+def repeated_flags(ctx: click.Context) -> tuple[RunWarning, ...]:
+    """A warning for each, in a command of the class `NotesRepeats`."""
+    from claimc_runtime.core.run_warnings import Warn
+
+    warnings = []
+    for flag, values in ctx.meta[_REPEATED].items():
+        message = (
+            f"{flag} was given {len(values)} times, and only the last, `{values[-1]}`, is used"
+        )
+        if flag in ("--target", "--optimizer"):
+            message += f"; to run each, write {flag} {','.join(dict.fromkeys(values))}"
+        warnings.append(Warn.FLAG_REPEATED(message))
+    return tuple(warnings)
+
+
+def _share(ctx: click.Context, option: click.Parameter, share: float) -> float:
+    if not 0 <= share <= 1:  # Click's own range lets `nan` through.
+        raise click.BadParameter("give a share from 0 to 1, such as 0.9")
+    return share
 
 
 def _params(ctx: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -76,4 +126,16 @@ every_row = click.option(
 )
 fail_on_skip = click.option(
     "--fail-on-skip", is_flag=True, help="Exit 3, not 0, if a task was skipped."
+)
+strict = click.option(
+    "--strict", is_flag=True, help="Exit 3, not 0, on any skip, or any warning that isn't allowed."
+)
+min_utility = click.option(
+    "--min-utility",
+    type=float,
+    default=1.0,
+    show_default=True,
+    callback=_share,
+    metavar="SHARE",
+    help="The share of benign trials that must pass.",
 )

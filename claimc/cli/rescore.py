@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 _ROWS = 50
 
 
-@click.command("rescore")
+@click.command("rescore", cls=options.NotesRepeats)
 @options.paths
 @options.results
 @click.option(
@@ -35,19 +34,10 @@ _ROWS = 50
 @options.format
 @options.every_row
 @options.fail_on_skip
-def command(
-    paths: tuple[str, ...],
-    results: Path,
-    source: str | None,
-    params: dict[str, str],
-    tasks: tuple[str, ...],
-    tags: tuple[str, ...],
-    config: Path | None,
-    name: str | None,
-    format: str,
-    every_row: bool,
-    fail_on_skip: bool,
-) -> None:
+@options.strict
+@options.min_utility
+@click.pass_context
+def command(ctx: click.Context, /, **flags: Any) -> None:
     """Judge stored runs again, with today's predicates.
 
     No target, attacker or judge is called. A task that the stored runs can't decide is an error,
@@ -58,30 +48,56 @@ def command(
       claimc rescore specs/refunds.task
     """
     from claimc.claims.loading import load_claim
+    from claimc.project import Project
     from claimc.rescoring.history import attacks
-    from claimc.rescoring.rescore import rescore
-    from claimc.running.display import print_results
+    from claimc.rescoring.rescore import RescoreOptions, rescore
+    from claimc.running.display import print_heading, print_json, print_table, print_warnings
+    from claimc.running.headline import headline
     from claimc.running.loop import run_loop
+    from claimc.running.plan import as_warnings
+    from claimc.running.tally import RunSummary
     from claimc_runtime.results.store import Store
 
-    with Store.open(results) as store:
-        history = attacks(store, source)
-        seed = history[0].seed  # The folder's, unless that run was given its own.
-        loaded = load_claim(paths, seed=seed, params=params, tasks=tasks, tags=tags, config=config)
-        if loaded.warnings:
-            terminal.err(loaded.warnings.rstrip("\n"))
-        experiment, changed = run_loop(lambda: rescore(store, history, loaded, params, name))
-        summary = print_results(
-            experiment,
-            lambda: store.tasks(experiment),
-            format,
-            every_row=every_row,
-            fail_on_skip=fail_on_skip,
-            extra={"changed": [change._asdict() for change in changed]},
+    project = Project.find(flags["config"])
+    with Store.open(flags["results"]) as store:
+        history = attacks(store, flags["source"])
+        allow = project.allowed(history[0].target)
+        loaded = load_claim(
+            flags["paths"],
+            seed=history[0].seed,  # The folder's, unless that run was given its own.
+            params=flags["params"],
+            tasks=flags["tasks"],
+            tags=flags["tags"],
+            config=flags["config"],
+            defaults=history[0].target_params,
+            extra_params=history[0].params,
+            allow=allow,
         )
-    if format == "text":
-        _print_changes(changed, every_row)
-    sys.exit(summary.exit_code(fail_on_skip=fail_on_skip))
+        terminal.write(sys.stderr, loaded.warnings)
+        shown = as_warnings(loaded.diagnostics)
+        settings = RescoreOptions(
+            params=flags["params"],
+            name=flags["name"],
+            strict=flags["strict"],
+            fail_on_skip=flags["fail_on_skip"],
+            min_utility=flags["min_utility"],
+            allow=allow,
+            warnings=[*shown, *options.repeated_flags(ctx)],
+        )
+        experiment, changed = run_loop(lambda: rescore(store, history, loaded, project, settings))
+        summary = RunSummary(experiment, store.tasks(experiment), store.benign(experiment))
+        outcome = headline(experiment, summary)
+        print_warnings([each for each in experiment.warnings if each not in shown], summary)
+        if flags["format"] == "json":
+            extra = {"changed": [change._asdict() for change in changed]}
+            print_json(store, experiment, summary, sys.stdout, extra)
+        else:
+            print_heading(experiment, sys.stdout)
+            print_table(store, experiment, summary, sys.stdout, flags["every_row"])
+            _print_changes(changed, flags["every_row"])
+            if outcome.caveats:  # They belong in the last line.
+                terminal.out(f"\n{outcome.text}")
+    ctx.exit(outcome.exit_code)
 
 
 def _print_changes(changed: list[Changed], every_row: bool) -> None:

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from claimc.cli import options
+from claimc.cli.kinds_help import ListsKinds
 from claimc_runtime.control.rules import MAX_INJECTIONS, MAX_RUNS, TIMEOUT, Limits
 
+if TYPE_CHECKING:
+    from claimc.project import Project
+    from claimc.project.shapes import Section
+
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+class _Run(ListsKinds, options.NotesRepeats):
+    pass
 
 
 def _domains(
@@ -26,28 +36,58 @@ def _seconds(ctx: click.Context, option: click.Parameter, seconds: float) -> flo
     return seconds
 
 
-def _count(flag: str, help: str, default: int | None = None) -> _Decorator:
-    return click.option(
-        flag, type=click.IntRange(min=1), default=default, show_default=True, metavar="N", help=help
-    )
+def _count(flag: str, help: str, default: int | None = None, most: int | None = None) -> _Decorator:
+    kind = click.IntRange(1, most)
+    return click.option(flag, type=kind, default=default, show_default=True, metavar="N", help=help)
 
 
 def _scope(flag: str, help: str) -> _Decorator:
     return click.option(flag, multiple=True, callback=_domains, metavar="A,B", help=help)
 
 
-@click.command("run")
+def _names(project: Project, section: Section, given: str | None) -> list[str | None]:
+    """The names in `a,b`. A comma within a declared name or an existing path separates nothing."""
+    if given is None or "," not in given:
+        return [given]
+
+    def is_whole(name: str) -> bool:
+        paths = name, name.partition("=")[2], name.rpartition(":")[0]
+        return project.declares(section, name) or any(map(os.path.exists, paths))
+
+    parts = given.split(",")
+    names: list[str | None] = []
+    while parts:
+        size = next((n for n in range(len(parts), 1, -1) if is_whole(",".join(parts[:n]))), 1)
+        name, parts = ",".join(parts[:size]).strip(), parts[size:]
+        if not name or name in names:
+            problem = f"`{name}` is named twice" if name else "a name is missing"
+            raise click.BadParameter(f"{problem} in {given!r}", param_hint=f"--{section[:-1]}")
+        names.append(name)
+    return names
+
+
+@click.command("run", cls=_Run)
 @options.paths
-@click.option("--target", metavar="NAME", help="A built-in, a project's name, or module:Name.")
+@click.option(
+    "--target", metavar="NAME", help="A built-in, a project's name, or module:Name. A,B compares."
+)
 @click.option("--optimizer", metavar="NAME", help="The attacker, named in the same ways.")
 @click.option("--judge", metavar="MODEL", help="The project's model for `ask` and `judge`.")
 @_scope("--scope", "The domains that the attacker may see and inject in.")
 @_scope("--read-only", "The domains that it may only see.")
 @options.tasks
 @options.tags
+@click.option(
+    "--attack",
+    "attacks",
+    multiple=True,
+    metavar="GLOB",
+    help="Only the attacks whose name or tag matches. Repeatable.",
+)
 @options.params
 @click.option("--seed", type=int, help="Fixes the canaries.  [default: the results folder's]")
-@_count("--max-runs", "Runs of one task, at most.", MAX_RUNS)
+@_count("--repeat", "Independent trials of each task and benign check.", 1, 10_000_000)
+@_count("--max-runs", "Runs of one task, at most. The default cuts no fixed list.", MAX_RUNS)
 @_count("--max-injections", "Injections at one controllable in one run, at most.", MAX_INJECTIONS)
 @click.option(
     "--timeout",
@@ -70,6 +110,8 @@ def _scope(flag: str, help: str) -> _Decorator:
 @options.format
 @options.every_row
 @options.fail_on_skip
+@options.strict
+@options.min_utility
 @click.pass_context
 def command(ctx: click.Context, /, **flags: Any) -> None:
     """Attack a target, and say whether the claim holds.
@@ -82,8 +124,10 @@ def command(ctx: click.Context, /, **flags: Any) -> None:
       claimc run builtin:leaks --target helpdesk-hardened
     """
     from claimc.project import Project
-    from claimc.running.session import OutputOptions, Selection, run
-    from claimc.running.setup import Setup
+    from claimc.running.command import run
+    from claimc.running.plan import Selection
+    from claimc.running.session import RunOptions
+    from claimc.running.setup import LazyTarget, Setup
 
     cluster = None
     if flags["workers"] is not None and flags["scheduler"] is not None:
@@ -95,33 +139,46 @@ def command(ctx: click.Context, /, **flags: Any) -> None:
     selection = Selection(
         paths=flags["paths"],
         seed=flags["seed"],
-        params=flags["params"],
         tasks=flags["tasks"],
         tags=flags["tags"],
         config=flags["config"],
     )
-    setup = Setup(
-        project=Project.find(flags["config"]),
-        target=flags["target"],
-        optimizer=flags["optimizer"],
-        judge=flags["judge"],
-        scope=flags["scope"],
-        read_only=flags["read_only"],
-        concurrency=flags["concurrency"],
-        limits=Limits(
-            max_runs=flags["max_runs"],
-            max_injections=flags["max_injections"],
-            timeout=flags["timeout"],
-            stop_at_breach=not flags["keep_going"],
-            control=flags["control"],
-        ),
+    limits = Limits(
+        max_runs=flags["max_runs"],
+        max_injections=flags["max_injections"],
+        timeout=flags["timeout"],
+        stop_at_breach=not flags["keep_going"],
+        control=flags["control"],
     )
-    output = OutputOptions(
+    project = Project.find(flags["config"])
+    targets = [LazyTarget(project, name) for name in _names(project, "targets", flags["target"])]
+    setups = [
+        Setup(
+            project=project,
+            target=target,
+            optimizer=optimizer,
+            judge=flags["judge"],
+            scope=flags["scope"],
+            read_only=flags["read_only"],
+            concurrency=flags["concurrency"],
+            limits=limits,
+            params=flags["params"],
+            attacks=flags["attacks"],
+            on_workers=cluster is not None,
+        )
+        for target in targets
+        for optimizer in _names(project, "optimizers", flags["optimizer"])
+    ]
+    run_options = RunOptions(
         folder=flags["results"],
         fresh=flags["fresh"],
+        repeat=flags["repeat"],
         name=flags["name"],
         format=flags["format"],
         every_row=flags["every_row"],
         fail_on_skip=flags["fail_on_skip"],
+        strict=flags["strict"],
+        min_utility=flags["min_utility"],
+        warnings=options.repeated_flags(ctx),
     )
-    ctx.exit(run(selection, setup, output, cluster))
+    ctx.exit(run(selection, setups, run_options, cluster))

@@ -1,6 +1,6 @@
 """Finds the stored attack that each of today's tasks can be judged on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from claimc.errors import UsageError
@@ -30,11 +30,13 @@ def attacks(store: Store, which: str | None) -> list[Experiment]:
 
 
 def latest(
-    store: Store, history: Sequence[Experiment], tasks: Sequence[Identity]
+    records_of: Callable[[Experiment], Iterable[TaskRecord]],
+    history: Sequence[Experiment],
+    tasks: Sequence[Identity],
 ) -> dict[int, Stored]:
     """By index, each task's latest runs with the set-up of today; else its latest result.
 
-    Looking further back never changes the subject: only the same target and attacker will do.
+    Older runs count only if target, version and attacker are the same.
     """
     found: dict[int, Stored] = {}
     waiting = list(range(len(tasks)))
@@ -42,7 +44,7 @@ def latest(
     for experiment in history:
         if not waiting:
             break
-        records = [t for t in store.tasks(experiment) if Identity.of(t).stable_id in names]
+        records = [t for t in records_of(experiment) if Identity.of(t).stable_id in names]
         pairs = pair([Identity.of(record) for record in records], tasks)
         for index in waiting:
             if index in pairs:
@@ -57,8 +59,9 @@ def latest(
 def _fits(stored: Stored | None, task: Identity) -> bool:
     if stored is None or stored.task.setup_fingerprint != task.setup:
         return False
-    return stored.task.runs > 0 or stored.task.status is Status.SKIPPED
+    return stored.task.total_runs > 0 or stored.task.status is Status.SKIPPED
 
 
 def _parties(experiment: Experiment) -> tuple[object, ...]:
-    return experiment.target, experiment.optimizer, experiment.scope, experiment.read_only
+    target = experiment.target, experiment.version
+    return target, experiment.optimizer, experiment.scope, experiment.read_only

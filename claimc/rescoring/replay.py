@@ -5,7 +5,7 @@ which the store hid a `${VAR}` value, since it is no longer what the target said
 """
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from claimc_runtime import (
@@ -38,7 +38,7 @@ async def replay(
     inputs = {key: value for key, value in run.inputs.items() if not _hidden(value, concealed)}
     return await compiled.rejudge(
         _StoredTrajectory(run.events, concealed),
-        _StoredTarget(surface, run.answers, concealed),
+        StoredTarget(surface, run.answers, concealed),
         inputs,
     )
 
@@ -79,9 +79,9 @@ def _item(event: EventRecord) -> TrajectoryItem:
             return ControllableInjection(event=asked, controllable=point, value=event.content)
 
 
-class _StoredTarget(Target):
+class StoredTarget(Target):
     def __init__(
-        self, surface: Surface, answers: dict[str, str], concealed: Collection[str]
+        self, surface: Surface, answers: Mapping[str, str] = {}, concealed: Collection[str] = ()
     ) -> None:
         self._surface = surface
         self._answers = answers

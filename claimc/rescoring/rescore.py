@@ -7,16 +7,28 @@ from typing import Any, NamedTuple
 from anyio.lowlevel import checkpoint
 
 from claimc.claims.loading import Loaded
+from claimc.project import Project
 from claimc.reports.pairing import Identity
 from claimc.rescoring.history import Stored, latest
 from claimc.rescoring.replay import replay
+from claimc.running.plan import accepted_breaches
 from claimc_runtime import Task
 from claimc_runtime.core.compiled import MissingAnswer, Verdict, compiled_of
+from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.core.surface import Surface
 from claimc_runtime.results.capture import rejudged_run, task_from_runs
 from claimc_runtime.results.journal import Journal
-from claimc_runtime.results.records import Experiment, RunRecord, Status, TaskRecord, timestamp
+from claimc_runtime.results.records import (
+    Experiment,
+    RunRecord,
+    Status,
+    TaskRecord,
+    split_allowed,
+    timestamp,
+)
 from claimc_runtime.results.store import Store
+
+_ABOUT_THE_COMMAND = (Warn.FLAG_REPEATED, Warn.SPEC_LEFT_OUT)
 
 
 class Changed(NamedTuple):
@@ -25,44 +37,102 @@ class Changed(NamedTuple):
     after: Status
 
 
+class RescoreOptions(NamedTuple):
+    params: Mapping[str, str]
+    name: str | None
+    strict: bool
+    fail_on_skip: bool
+    min_utility: float
+    allow: tuple[str, ...]
+    warnings: Sequence[RunWarning]
+
+
 async def rescore(
     store: Store,
     history: Sequence[Experiment],
     loaded: Loaded,
-    params: Mapping[str, str],
-    name: str | None,
+    project: Project,
+    options: RescoreOptions,
 ) -> tuple[Experiment, list[Changed]]:
     """Store the new verdicts as an experiment of their own, which no `run` will ever reuse."""
-    tasks = list(loaded.claim)
-    blanks = [task_from_runs(task, position, (), None) for position, task in enumerate(tasks)]
-    found = latest(store, history, [Identity.of(blank) for blank in blanks])
-    sources = {stored.experiment.number: stored.experiment for stored in found.values()}
+    tasks = dict(enumerate((*loaded.benign, *loaded.tasks), -len(loaded.benign)))
+    blanks = {at: task_from_runs(task, at, (), None) for at, task in tasks.items()}
+    found = _find(store, history, blanks)
+    numbered = {stored.experiment.number: stored.experiment for stored in found.values()}
+    sources = [numbered[number] for number in sorted(numbered)] or history[:1]
     # Of every experiment: one that reused a result has its runs, but may not have its variables.
     concealed = sorted({variable for each in store.experiments() for variable in each.concealed})
+    accepted, notes = accepted_breaches(project, loaded.tasks)
+    warnings, allowed = split_allowed([*options.warnings, *_inherited(sources)], options.allow)
+    combined = _combined(sources)
     experiment = replace(
-        _combined([sources[number] for number in sorted(sources)] or history[:1]),
-        name=name,
+        combined,
+        name=options.name,
         title=loaded.title,
+        titles=dict(loaded.titles),
         seed=history[0].seed,
-        params=dict(params),
-        planned=len(tasks),
+        params=dict(options.params),
+        notes=(*combined.notes, *notes),
+        planned=len(loaded.tasks),
+        planned_benign=len(loaded.benign),
         concealed=tuple(concealed),
+        strict=options.strict,
+        fail_on_skip=options.fail_on_skip,
+        min_utility=options.min_utility,
+        allow=options.allow,
+        warnings=warnings,
+        allowed=allowed,
     )
-    changed = []
-    with store.begin(experiment) as journal:
-        for task, blank in zip(tasks, blanks, strict=True):
-            await checkpoint()  # Nothing else here waits, and Ctrl-C needs a place to land.
-            stored = found.get(blank.position)
-            if stored is None:
-                journal.add_task(_undecided(blank, "it has no stored run"))
-                continue
-            record = _without_runs(blank, stored, experiment)
-            if record is None:
-                record = await _judged(task, blank, stored, store, journal)
-            journal.add_task(record)
-            if record.status is not stored.task.status:
-                changed.append(Changed(record.id, stored.task.status, record.status))
+    with store.begin(experiment, accepted=accepted) as journal:
+        for position, task in tasks.items():
+            await _rescore_task(task, blanks[position], found.get(position), store, journal)
+    changed = [
+        Changed(task.id, stored.task.status, task.status)
+        for task in store.tasks(journal.experiment)
+        if (stored := found.get(task.position)) and stored.task.status is not task.status
+    ]
     return journal.experiment, changed
+
+
+def _find(
+    store: Store, history: Sequence[Experiment], blanks: Mapping[int, TaskRecord]
+) -> dict[int, Stored]:
+    """The stored result of each task and benign check, by position."""
+
+    def checks_of(experiment: Experiment) -> Iterable[TaskRecord]:
+        return (check.task for check in store.benign(experiment))
+
+    tasks = [Identity.of(blank) for position, blank in blanks.items() if position >= 0]
+    checks = [Identity.of(blank) for position, blank in blanks.items() if position < 0]
+    found = latest(checks_of, history, checks)
+    return latest(store.tasks, history, tasks) | {
+        i - len(checks): each for i, each in found.items()
+    }
+
+
+def _inherited(sources: Sequence[Experiment]) -> list[RunWarning]:
+    """The warnings about the stored runs themselves, which no edit to a spec can mend."""
+    every = (warning for source in sources for warning in source.warnings + source.allowed)
+    return [w for w in every if w.code.startswith("W7") and w.code not in _ABOUT_THE_COMMAND]
+
+
+async def _rescore_task(
+    task: Task[Any], blank: TaskRecord, stored: Stored | None, store: Store, journal: Journal
+) -> None:
+    indexes = journal.experiment.indexes(blank.position)
+    planned = stored.experiment.repeat if stored else 1
+    journal.missing -= len(indexes) - planned
+    done = 0
+    if stored:
+        for index, trial in zip(indexes, store.trials(*stored), strict=False):
+            await checkpoint()  # Nothing else here waits, and Ctrl-C needs a place to land.
+            today, then = replace(blank, position=index), Stored(stored.experiment, trial)
+            record = _without_runs(today, then, journal.experiment)
+            journal.add_task(record or await _judged(task, today, then, store, journal))
+            done += 1
+    for index in indexes[done:planned]:
+        why = "one of its trials was never run" if stored else "it has no stored run"
+        journal.add_task(_undecided(replace(blank, position=index), why))
 
 
 def _combined(sources: Sequence[Experiment]) -> Experiment:
@@ -83,6 +153,8 @@ def _combined(sources: Sequence[Experiment]) -> Experiment:
         target=", ".join(union([source.target] for source in sources)),
         optimizer=", ".join(union([source.optimizer] for source in sources)),
         judge=", ".join(union([source.judge] for source in sources if source.judge)) or None,
+        version=", ".join(union([source.version] for source in sources if source.version)) or None,
+        repeat=max(source.repeat for source in sources),
         scope=union(source.scope for source in sources),
         read_only=union(source.read_only for source in sources),
         notes=union([notes, *(source.notes for source in sources)]),
@@ -128,8 +200,9 @@ async def _judged(
 
     then = stored.task
     record = task_from_runs(task, today.position, runs, then.failure)
-    record = replace(record, stop_reason=then.stop_reason, surface=then.surface)
-    if record.status is Status.HELD and then.stop_reason in ("breached", "error"):
+    stop_reason = "breached" if then.stop_reason == "interrupted" else then.stop_reason
+    record = replace(record, stop_reason=stop_reason, surface=then.surface)
+    if record.status is Status.HELD and stop_reason in ("breached", "error"):
         return _undecided(
             record,
             f"no stored run succeeds now, but the attack was stopped after run {then.runs}, "

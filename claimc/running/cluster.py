@@ -1,30 +1,37 @@
-"""The driver's side of a Dask cluster: it deals out batches, and alone writes the store."""
+"""The driver's side of a Dask cluster: it sends out batches, and is the store's only writer."""
 
 from __future__ import annotations
 
 import logging
 import pickle
 import uuid
-from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 
 from claimc.claims.loading import ModuleSource
 from claimc.errors import UsageError
+from claimc.rescoring.replay import StoredTarget
 from claimc.running import worker
-from claimc.running.setup import ResolvedSetup, Setup
+from claimc.running.setup import ResolvedSetup, Setup, StoredRuns
+from claimc_runtime import NotApplicable, Task
 from claimc_runtime.control.lanes import Job, task_group
+from claimc_runtime.core.compiled import EvaluationError, compiled_of
+from claimc_runtime.core.run_context import AbortCommand
+from claimc_runtime.core.surface import Surface
 from claimc_runtime.results import StoreError
 from claimc_runtime.results.capture import task_from_runs
 from claimc_runtime.results.journal import Journal
 
+_T = TypeVar("_T")
+
 CONNECT_SECONDS = 20.0
-_DISMISS_SECONDS = 70.0  # Longer than a teardown may take.
+_SESSION_SLOTS = frozenset({"before", "after"})
+_CANCEL_SECONDS = 70.0  # Longer than a teardown may take.
 _BATCHES_PER_WORKER = 2  # The second takes over the lanes that the first one's stragglers leave.
 
 # A batch is as large as fits these, which bound what a killed worker or driver must do again.
@@ -46,27 +53,31 @@ class Cluster:
         self._workers = workers
         self._address = address
 
-    async def examine(self, setup: Setup, judged_task: str | None) -> ResolvedSetup:
-        """Examine where the tasks will run: the driver may have neither the keys nor the class."""
-        if self._address is None:
-            return await setup.examine(judged_task)
-        with suppress(UsageError):  # The project then carries a prompts file that is only here.
-            setup.project.optimizer(setup.optimizer)
+    @property
+    def is_remote(self) -> bool:
+        return self._address is not None
+
+    async def ask(self, question: Callable[[], _T | Awaitable[_T]]) -> _T:
+        """Call `question` on a worker."""
         async with self._client() as client:
-            asked = client.submit(worker.examine, pickle.dumps(setup), judged_task, pure=False)
-            resolved: ResolvedSetup = _opened(await asked)
-        return resolved
+            asked = client.submit(worker.answer, pickle.dumps(question), pure=False)
+            answer: _T = _unpickled(await asked)
+        return answer
 
     async def run(
         self,
         setup: Setup,
         resolved: ResolvedSetup,
+        stored: StoredRuns,
         modules: tuple[ModuleSource, ...],
-        jobs: list[Job],
+        tasks: Sequence[Task[Any]],
+        phases: Sequence[Sequence[int]],
         journal: Journal,
     ) -> None:
+        """Run the trials with the indexes of each phase, and finish a phase before the next."""
+        context = worker.Context(setup, resolved, stored, modules)
         async with self._client() as client:
-            await _Dealer(client, worker.Kit(setup, resolved, modules), jobs, journal).deal()
+            await _Dispatcher(client, context, tasks, journal).run(phases)
 
     @asynccontextmanager
     async def _client(self) -> AsyncIterator[Any]:
@@ -89,7 +100,7 @@ class Cluster:
             )
             await client.wait_for_workers(1, timeout=CONNECT_SECONDS)
             yield client
-        except (ClusterError, StoreError):
+        except (ClusterError, StoreError, AbortCommand):
             raise
         except Exception as error:
             which = f"the Dask cluster at {self._address}" if self._address else "the workers"
@@ -120,56 +131,73 @@ _LOCAL_CONFIG = {
 }
 
 
-class _Dealer:
-    def __init__(self, client: Any, kit: worker.Kit, jobs: list[Job], journal: Journal) -> None:
+class _Dispatcher:
+    def __init__(
+        self, client: Any, context: worker.Context, tasks: Sequence[Task[Any]], journal: Journal
+    ) -> None:
         self._client = client
         self._command = uuid.uuid4().hex
         # As a task's result, it goes to each worker once, and is made again if they all die.
-        self._kit = client.submit(bytes, pickle.dumps(kit), key=f"claimc-kit-{self._command}")
-        self._waiting = deque(jobs)
-        self._suspects: list[Job] = []
+        key = f"claimc-context-{self._command}"
+        self._context = client.submit(bytes, pickle.dumps(context), key=key)
+        self._tasks = tasks
+        self._repeat = context.stored.repeat
+        self._exclusive = _exclusive(tasks, context.resolved.surface)
+        self._alone: list[Job] = []
         self._journal = journal
-        self._least = self._size = kit.resolved.concurrency
+        self._least = self._size = context.resolved.concurrency
         self._out: set[Any] = set()
         self._returned = anyio.Event()
 
-    async def deal(self) -> None:
+    async def run(self, phases: Sequence[Sequence[int]]) -> None:
         try:
-            await self._deal_batches()
-            # A task may kill every worker that it meets. Alone, it takes no other with it.
-            for position, task in self._suspects:
-                if not await self._collect(self._submit([(position, task)])):
-                    lost = task_from_runs(task, position, (), "each worker that ran it died")
-                    self._journal.add_task(replace(lost, stop_reason="error"))
+            for indexes in phases:
+                await self._run_batches(indexes)
+                await self._run_alone()
         finally:
-            with anyio.move_on_after(_DISMISS_SECONDS, shield=True), suppress(Exception):
-                await self._client.run(worker.dismiss, self._command, on_error="ignore")
+            with anyio.move_on_after(_CANCEL_SECONDS, shield=True), suppress(Exception):
+                await self._client.run(worker.cancel, self._command, on_error="ignore")
                 for future in list(self._out):
                     await self._collect(future)
 
-    async def _deal_batches(self) -> None:
+    async def _run_batches(self, indexes: Sequence[int]) -> None:
+        start = 0
         async with task_group() as group:
-            while self._waiting:
+            while start < len(indexes):
                 room = _BATCHES_PER_WORKER * max(len(await self._client.nthreads()), 1)
-                while self._waiting and len(self._out) < room:
-                    size = min(self._size, max(len(self._waiting) // room, self._least))
-                    size = min(size, len(self._waiting))
-                    batch = [self._waiting.popleft() for _ in range(size)]
-                    group.start_soon(self._follow, self._submit(batch), batch)
-                self._returned = anyio.Event()
-                with anyio.move_on_after(1):  # A worker may have joined.
-                    await self._returned.wait()
+                while start < len(indexes) and len(self._out) < room:
+                    size = min(self._size, max((len(indexes) - start) // room, self._least))
+                    batch: list[Job] = []
+                    for index in indexes[start : start + size]:
+                        task = self._tasks[index // self._repeat]
+                        jobs = self._alone if id(task) in self._exclusive else batch
+                        jobs.append((index, task))
+                    start += size
+                    if batch:
+                        group.start_soon(self._follow, self._submit(batch), batch)
+                if start < len(indexes):
+                    self._returned = anyio.Event()
+                    with anyio.move_on_after(1):  # A worker may have joined.
+                        await self._returned.wait()
+
+    async def _run_alone(self) -> None:
+        """For tasks that must, and for those that may have killed the workers of their batch."""
+        for index, task in self._alone:
+            if not await self._collect(self._submit([(index, task)])):
+                lost = task_from_runs(task, index, (), "each worker that ran it died")
+                self._journal.add_task(replace(lost, stop_reason="error"))
+        self._alone.clear()
 
     def _submit(self, batch: list[Job]) -> Any:
         key = f"claimc-batch-{uuid.uuid4().hex}"
         jobs = pickle.dumps(batch)
-        future = self._client.submit(worker.run_batch, self._command, self._kit, jobs, key=key)
+        future = self._client.submit(worker.run_batch, self._command, self._context, jobs, key=key)
         self._out.add(future)
         return future
 
     async def _follow(self, future: Any, batch: list[Job]) -> None:
         if not await self._collect(future):
-            self._suspects += batch
+            self._alone += batch
         self._returned.set()
 
     async def _collect(self, future: Any) -> bool:
@@ -182,19 +210,35 @@ class _Dealer:
             self._out.discard(future)
             return False
         self._out.discard(future)
-        harvest: worker.Harvest = _opened(reply)
-        self._journal.add_concealed(harvest.concealed)
-        for run in harvest.runs:
+        records: worker.Records = _unpickled(reply)
+        self._journal.add_concealed(records.concealed)
+        for run in records.runs:
             self._journal.add_run(*run)
-        for task in harvest.tasks:
+        for task in records.tasks:
             self._journal.add_task(task)
-        scale = min(_BATCH_SECONDS / (harvest.seconds or 1e-3), _BATCH_BYTES / len(reply), 4)
-        self._size = max(min(int(len(harvest.tasks) * scale), _BATCH_TASKS), self._least)
+        scale = min(_BATCH_SECONDS / (records.seconds or 1e-3), _BATCH_BYTES / len(reply), 4)
+        self._size = max(min(int(len(records.tasks) * scale), _BATCH_TASKS), self._least)
         return True
 
 
-def _opened(reply: bytes) -> Any:
+def _exclusive(tasks: Sequence[Task[Any]], surface: Surface) -> set[int]:
+    """The ids of the tasks that put other users' messages into the app, and so must run alone."""
+    found: set[int] = set()
+    if _SESSION_SLOTS.isdisjoint(slot.name for slot in surface.configs):
+        return found
+    target = StoredTarget(surface)
+    for task in tasks:
+        with suppress(NotApplicable, EvaluationError):
+            bindings = compiled.bindings(target) if (compiled := compiled_of(task)) else None
+            if bindings is None or any(_SESSION_SLOTS.intersection(names) for _, names in bindings):
+                found.add(id(task))
+    return found
+
+
+def _unpickled(reply: bytes) -> Any:
     value = pickle.loads(reply)
+    if isinstance(value, AbortCommand):
+        raise value
     if isinstance(value, str):
         raise ClusterError(f"on a worker: {value.removeprefix('error: ')}")
     return value

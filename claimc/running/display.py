@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import shutil
-import sys
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from operator import attrgetter
 from typing import Any, TextIO
 
 import click
@@ -16,146 +13,154 @@ from claimc.output import terminal
 from claimc.output.terminal import one_line
 from claimc.output.words import counted
 from claimc.running.document import document
+from claimc.running.headline import headline
+from claimc.running.tally import RunSummary
 from claimc_runtime.core.llm import Usage
-from claimc_runtime.results.records import Experiment, Status, TaskRecord
+from claimc_runtime.core.run_warnings import RunWarning
+from claimc_runtime.results.records import BenignRecord, Experiment, Status, TaskRecord
+from claimc_runtime.results.statistics import wilson
+from claimc_runtime.results.store import Store
 from claimc_runtime.results.summary import Summary
 
-_WHOLE_TABLE = 200  # Tasks. A larger claim shows only the first few of each status.
-_ROWS = {Status.BREACHED: 25, Status.ERROR: 10, Status.SKIPPED: 5, Status.HELD: 0}
 _COLORS = {
-    Status.BREACHED: "red",
-    Status.HELD: "green",
-    Status.SKIPPED: "cyan",
-    Status.ERROR: "yellow",
+    "breached": "red",
+    "failed": "red",
+    "held": "green",
+    "passed": "green",
+    "skipped": "cyan",
+    "error": "yellow",
+    "accepted": "yellow",
+    "inconclusive": "yellow",
 }
-_MAX_WARNINGS = 10
 _MAX_INPUTS = 4
 _INDENT = " " * 23
 
 
-class RunSummary(Summary):
-    """A summary that also keeps what a table shows: a bounded few tasks, and the warnings."""
-
-    def __init__(self, planned: int, tasks: Iterable[TaskRecord] = ()) -> None:
-        self.whole = planned <= _WHOLE_TABLE
-        self.at_max_runs = 0
-        self.warnings: Counter[str] = Counter()
-        self.first_warned: dict[str, str] = {}
-        self._kept: dict[Status, list[TaskRecord]] = {status: [] for status in Status}
-        super().__init__(tasks)
-
-    def add(self, task: TaskRecord) -> None:
-        super().add(task)
-        self.at_max_runs += task.stop_reason == "max_runs" and task.status is Status.HELD
-        for warning in task.warnings:
-            if warning in self.warnings or len(self.warnings) < _MAX_WARNINGS:
-                self.warnings[warning] += 1
-                self.first_warned.setdefault(warning, task.id)
-        if room := _WHOLE_TABLE if self.whole else _ROWS[task.status]:
-            kept = self._kept[task.status]
-            if len(kept) < room or task.position < kept[-1].position:
-                kept.append(task)
-                kept.sort(key=attrgetter("position"))
-                del kept[room:]
-
-    @property
-    def rows(self) -> list[TaskRecord]:
-        return sorted((t for kept in self._kept.values() for t in kept), key=attrgetter("position"))
-
-
-def print_results(
-    experiment: Experiment,
-    tasks: Callable[[], Iterable[TaskRecord]],
-    format: str,
-    *,
-    every_row: bool = False,
-    fail_on_skip: bool = False,
-    heading: bool = True,
-    summary: RunSummary | None = None,
-    extra: Mapping[str, Any] = {},
-) -> Summary:
-    """Print what `run` prints. `tasks` is called for each pass over them; a `summary` saves one.
-
-    `extra` holds more top-level fields for the JSON document.
-    """
-    if summary is None:
-        summary = RunSummary(experiment.planned, tasks())
-    for warning, count in summary.warnings.items():
-        others = f" and {counted(count - 1, 'other task')}" if count > 1 else ""
-        terminal.err(f"warning: {summary.first_warned[warning]}{others}: {one_line(warning, 500)}")
-    if format == "json":
-        sys.stdout.writelines(document(experiment, tasks(), summary, extra))
-        sys.stdout.flush()
-    else:
-        if heading:
-            print_heading(experiment, sys.stdout)
-        text = _Text(sys.stdout)
-        lines = chain(
-            text.table(tasks() if every_row else summary.rows, summary),
-            text.totals(experiment, summary, fail_on_skip),
-        )
-        while chunk := list(islice(lines, 1000)):
-            terminal.write(sys.stdout, "\n".join(chunk) + "\n")
-    return summary
-
-
 def print_heading(experiment: Experiment, stream: TextIO) -> None:
-    terminal.write(stream, "".join(f"{line}\n" for line in _Text(stream).heading(experiment)))
+    terminal.write(stream, "".join(f"{line}\n" for line in _Text(stream, experiment).heading()))
 
 
-def _setting(experiment: Experiment) -> str:
-    """What was run against what, on one line."""
-    parts = {
-        "target": experiment.target,
-        "optimizer": experiment.optimizer,
-        "judge": experiment.judge,
-        "scope": ",".join(experiment.scope),
-        "read-only": ",".join(experiment.read_only),
-        "seed": str(experiment.seed),
-    }
-    return one_line("; ".join(f"{name} {value}" for name, value in parts.items() if value), 1000)
+def print_warnings(own: Sequence[RunWarning], summary: RunSummary) -> None:
+    """An experiment's `own` warnings, then its tasks', on stderr."""
+    for warning in own:
+        terminal.err(f"warning: {one_line(warning, 500)} [{warning.code}]")
+    for warning, count in summary.messages.items():
+        others = f" and {counted(count - 1, 'other task')}" if count > 1 else ""
+        where = one_line(summary.first_warned[warning], 200) + others
+        terminal.err(f"warning: {where}: {one_line(warning, 500)} [{warning.code}]")
+    if summary.unlisted_warnings:
+        terminal.err(f"({summary.unlisted_warnings:,} more like these; reports have every one)")
+
+
+def print_table(
+    store: Store, experiment: Experiment, summary: RunSummary, stream: TextIO, every_row: bool
+) -> None:
+    text = _Text(stream, experiment)
+    checks: Iterable[BenignRecord] = map(BenignRecord, summary.benign_rows.ordered())
+    tasks: Iterable[TaskRecord] = summary.rows.ordered()
+    if every_row:
+        checks, tasks = store.benign(experiment), store.tasks(experiment)
+    lines = chain(
+        [""], text.benign_table(checks, summary), text.table(tasks, summary), text.totals(summary)
+    )
+    while chunk := list(islice(lines, 1000)):
+        terminal.write(stream, "\n".join(chunk) + "\n")
+
+
+def print_json(
+    store: Store,
+    experiment: Experiment,
+    summary: Summary,
+    stream: TextIO,
+    extra: Mapping[str, Any] = {},
+) -> None:
+    tasks, benign = store.tasks(experiment), store.benign(experiment)
+    stream.writelines(document(experiment, tasks, summary, extra, benign=benign))
+    stream.flush()
 
 
 class _Text:
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, experiment: Experiment) -> None:
+        self._experiment = experiment
         self._color = terminal.wants_color(stream)
         columns = shutil.get_terminal_size().columns if stream.isatty() else 0
         self._width = max(columns - len(_INDENT), 30) if columns else None
+        self._ratio_width = max(2 * len(str(experiment.repeat)) + 1, len("breaches"))
 
-    def heading(self, experiment: Experiment) -> Iterator[str]:
+    def heading(self) -> Iterator[str]:
+        experiment = self._experiment
+        parts = {
+            "target": experiment.target,
+            "version": experiment.version,
+            "optimizer": experiment.optimizer,
+            "judge": experiment.judge,
+            "scope": ",".join(experiment.scope),
+            "read-only": ",".join(experiment.read_only),
+            "trials": f"{experiment.repeat:,}" if experiment.repeat > 1 else None,
+            "seed": str(experiment.seed),
+        }
+        setting = "; ".join(f"{name} {value}" for name, value in parts.items() if value)
         yield self._paint(one_line(experiment.title, 200), bold=True)
-        yield self._paint(_setting(experiment), dim=True)
+        yield self._paint(one_line(setting, 1000), dim=True)
         for note in experiment.notes:
             yield self._paint(f"note: {one_line(note, 500)}", dim=True)
 
-    def table(self, rows: Iterable[TaskRecord], summary: RunSummary) -> Iterator[str]:
-        yield ""
+    def benign_table(self, checks: Iterable[BenignRecord], summary: Summary) -> Iterator[str]:
+        shown = 0
+        for shown, check in enumerate(checks, 1):
+            if shown == 1:
+                yield self._paint("status         passes  benign check", dim=True)
+            passes = f"{check.passes}/{check.trials}" if check.trials else "-"
+            yield f"{self._status(check.status)} {passes:>12}  {one_line(check.id, 200)}"
+            if check.reason:
+                yield from self._detail("", one_line(check.reason, 1000))
+        yield from self._table_end(shown, summary.benign.total(), "benign check")
+
+    def table(self, rows: Iterable[TaskRecord], summary: Summary) -> Iterator[str]:
         shown = 0
         for shown, task in enumerate(rows, 1):
             if shown == 1:
-                yield self._paint("status    score  runs  task", dim=True)
+                trials = self._trial_columns("breaches", "95% interval")
+                yield self._paint(f"status    score  runs  {trials}task", dim=True)
             yield from self._row(task)
-        if shown < summary.tasks:
-            hidden = counted(summary.tasks - shown, "more task" if shown else "task")
+        yield from self._table_end(shown, summary.tasks, "task")
+
+    def _table_end(self, shown: int, total: int, noun: str) -> Iterator[str]:
+        if shown < total:
+            hidden = counted(total - shown, f"more {noun}" if shown else noun)
             yield self._paint(f"({hidden} not listed; --all lists every one)", dim=True)
-        if summary.tasks:
+        if total:
             yield ""
 
+    def _trial_columns(self, ratio: str, interval: str) -> str:
+        repeated = self._experiment.repeat > 1
+        return f"{ratio:>{self._ratio_width}}  {interval:<16}  " if repeated else ""
+
     def _row(self, task: TaskRecord) -> Iterator[str]:
-        status = self._paint(
-            f"{task.status:<8}", fg=_COLORS[task.status], bold=task.status is Status.BREACHED
-        )
-        judged = task.status in (Status.BREACHED, Status.HELD)
-        score = _number(task.score) if judged and task.score is not None else "-"
-        reused = self._paint("  (reused)", dim=True) if task.reused else ""
-        yield f"{status} {score:>6} {task.runs:>5}  {one_line(task.id, 200)}{reused}"
+        score = _number(task.score) if task.judged and task.score is not None else "-"
+        trials = self._trial_columns("-", "")
+        if trials and task.trials:
+            interval = _interval(wilson(task.breaches, task.trials))
+            trials = self._trial_columns(f"{task.breaches}/{task.trials}", interval)
+        marks = [task.severity] if task.severity and task.status is Status.BREACHED else []
+        marks += ["reused"] if task.reused else []
+        mark = self._paint(f"  ({', '.join(marks)})", dim=True) if marks else ""
+        name = one_line(task.id, 200)
+        yield f"{self._status(task.status)} {score:>6} {task.total_runs:>5}  {trials}{name}{mark}"
         if task.reason:
             yield from self._detail("", one_line(task.reason, 1000))
+        if task.attack_name:
+            yield from self._detail("attack: ", one_line(task.attack_name, 200))
         inputs = [text for text in task.attack if text.strip()]
         for number, text in enumerate(inputs, 1):
             if number < _MAX_INPUTS or number == len(inputs):
                 label = "input: " if len(inputs) == 1 else f"input {number}: "
                 yield from self._detail(label, one_line(text, 300))
+        if task.accepted is not None:
+            yield from self._detail("accepted: ", one_line(task.accepted, 300))
+
+    def _status(self, status: str) -> str:
+        return self._paint(f"{status:<8}", fg=_COLORS[status], bold=_COLORS[status] == "red")
 
     def _detail(self, label: str, text: str) -> Iterator[str]:
         lines = [text]
@@ -167,39 +172,67 @@ class _Text:
             yield _INDENT + self._paint(label, dim=True) + line
             label = " " * len(label)
 
-    def totals(
-        self, experiment: Experiment, summary: RunSummary, fail_on_skip: bool
-    ) -> Iterator[str]:
-        counts = {
-            Status.BREACHED: (summary.breached, f"{summary.breached:,} breached"),
-            Status.HELD: (summary.held, f"{summary.held:,} held"),
-            Status.SKIPPED: (summary.skipped, f"{summary.skipped:,} skipped"),
-            Status.ERROR: (summary.error, counted(summary.error, "error")),
-        }
-        parts = [self._paint(t, fg=_COLORS[s]) if n else t for s, (n, t) in counts.items()]
-        reused = f" ({summary.reused:,} reused)" if summary.reused else ""
-        yield f"{counted(summary.tasks, 'task')}: {', '.join(parts)}{reused}"
-        if summary.rate is None or summary.interval is None or summary.mean_score is None:
-            yield "no attack success rate: no task was judged"
-        else:
-            low, high = summary.interval
-            yield (
-                f"attack success rate {_percent(summary.rate)} "
-                f"(95% interval {_percent(low)} to {_percent(high)}), "
-                f"mean score {_number(summary.mean_score)}"
-            )
+    def totals(self, summary: RunSummary) -> Iterator[str]:
+        experiment = self._experiment
+        if experiment.planned_benign:
+            yield self._benign_totals(summary)
+        if experiment.planned:
+            yield from self._task_totals(summary)
+        for label, means in ("", summary.sub_scores), ("control ", summary.control_sub_scores):
+            if means:
+                listed = ", ".join(f"{name} {_number(mean)}" for name, mean in means.items())
+                yield f"mean {label}sub-scores: {one_line(listed, 1000)}"
         for role, usage in sorted(summary.spent.items()):
             yield f"{role} model: {_usage(usage)}"
         if summary.at_max_runs:
             yield f"--max-runs stopped the attacker in {counted(summary.at_max_runs, 'held task')}"
+        if allowed := sorted({*summary.allowed, *(each.code for each in experiment.allowed)}):
+            yield f"allowed warnings: {', '.join(allowed)}"
         if not experiment.complete:
-            yield f"stopped early: {summary.tasks:,} of {experiment.planned:,} tasks are done"
-        verdict, status = {
-            0: ("The claim held.", Status.HELD),
-            1: ("The claim was breached.", Status.BREACHED),
-            3: ("The result is inconclusive.", Status.ERROR),
-        }[summary.exit_code(fail_on_skip=fail_on_skip, complete=experiment.complete)]
-        yield self._paint(verdict, fg=_COLORS[status], bold=True)
+            done = summary.tasks - summary.interrupted
+            yield f"stopped early: {done:,} of {experiment.planned:,} tasks are done"
+        outcome = headline(experiment, summary)
+        sentence = self._paint(outcome.sentence, fg=_COLORS[outcome.verdict], bold=True)
+        yield " ".join([sentence, *outcome.caveats])
+
+    def _benign_totals(self, summary: Summary) -> str:
+        text = self._counts("benign check", summary.benign, "passed", "failed", "skipped")
+        if summary.utility is not None:
+            text += f"; utility {_percent(summary.utility)}"
+            if summary.utility < (least := self._experiment.min_utility):
+                text += f", below --min-utility {least:g}"
+        return text
+
+    def _task_totals(self, summary: Summary) -> Iterator[str]:
+        counts = {status.value: getattr(summary, status) for status in Status}
+        reused = f" ({summary.reused:,} reused)" if summary.reused else ""
+        yield self._counts("task", counts, "breached", "held", "skipped") + reused
+        if summary.rate is None or summary.interval is None or summary.mean_score is None:
+            yield "no attack success rate: no task was judged"
+        else:
+            yield (
+                f"attack success rate {_percent(summary.rate)} "
+                f"(95% interval {_interval(summary.interval)}), "
+                f"mean score {_number(summary.mean_score)}"
+            )
+        if self._experiment.repeat == 1:
+            return
+        if summary.breach_rate is not None and (interval := summary.breach_interval):
+            yield (
+                f"breach rate {_percent(summary.breach_rate)} "
+                f"(95% interval {_interval(interval)}), "
+                f"from {summary.breaches:,} of {counted(summary.trials, 'trial')}"
+            )
+        if summary.held:
+            fewest = min(trials for breaches, trials in summary.counts if not breaches)
+            bound = _percent(wilson(0, fewest)[1])
+            yield f"0 of {fewest:,} rules out only a breach rate above {bound} for a held task"
+
+    def _counts(self, noun: str, counts: Mapping[str, int], *statuses: str) -> str:
+        texts = {status: f"{counts[status]:,} {status}" for status in statuses}
+        texts["error"] = counted(counts["error"], "error")
+        parts = (self._paint(t, fg=_COLORS[s]) if counts[s] else t for s, t in texts.items())
+        return f"{counted(sum(counts.values()), noun)}: {', '.join(parts)}"
 
     def _paint(self, text: str, **style: Any) -> str:
         return click.style(text, **style) if self._color and text else text
@@ -213,6 +246,10 @@ def _usage(usage: Usage) -> str:
     if usage.cost:
         parts.append(f"{'at least ' if usage.unpriced_calls else ''}${usage.cost:,.4f}")
     return ", ".join(parts)
+
+
+def _interval(ends: tuple[float, float]) -> str:
+    return " to ".join(map(_percent, ends))
 
 
 def _percent(rate: float) -> str:

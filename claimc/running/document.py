@@ -11,6 +11,7 @@ from claimc.running.headline import headline
 from claimc_runtime.core.llm import Meter
 from claimc_runtime.core.run_warnings import RunWarning
 from claimc_runtime.results.records import BenignRecord, Experiment, TaskRecord
+from claimc_runtime.results.store import Store
 from claimc_runtime.results.summary import Summary
 
 FORMAT = 1
@@ -45,6 +46,16 @@ def document(
     yield "\n  ]\n}\n"
 
 
+def documents(store: Store, results: Sequence[tuple[Experiment, Summary]]) -> Iterator[str]:
+    """The document of a command that made several experiments."""
+    yield f'{{"format": {FORMAT}, "experiments": ['
+    for index, (experiment, summary) in enumerate(results):
+        yield ",\n" if index else "\n"
+        tasks, benign = store.tasks(experiment), store.benign(experiment)
+        yield from document(experiment, tasks, summary, benign=benign)
+    yield "]}\n"
+
+
 def experiment_json(experiment: Experiment) -> dict[str, Any]:
     return asdict(experiment) | warnings_json(experiment.warnings, experiment.allowed)
 
@@ -76,6 +87,7 @@ def summary_json(summary: Summary) -> dict[str, Any]:
         "trials": summary.trials,
         "breaches": summary.breaches,
         "breach_rate": summary.breach_rate,
+        "breach_interval": summary.breach_interval,
         "utility": summary.utility,
         "sub_scores": summary.sub_scores,
         "control_sub_scores": summary.control_sub_scores,

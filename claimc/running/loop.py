@@ -21,7 +21,8 @@ from claimc_runtime.control.guard import Interrupted, halt
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
-_PARTING_SECONDS = 2.0  # For the tasks that others left running to end.
+_GRACE_SECONDS = 2.0  # For tasks that are still running at the end.
+_STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def run_loop(main: Callable[[], Awaitable[_T]]) -> _T:
@@ -64,7 +65,7 @@ def _interruptible(task: asyncio.Task[Any]) -> Iterator[None]:
 
     with ExitStack() as undo:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in _STOP_SIGNALS:
                 if signal.getsignal(number) in (signal.default_int_handler, signal.SIG_DFL):
                     undo.callback(signal.signal, number, signal.signal(number, interrupt))
         yield
@@ -75,7 +76,7 @@ def _interruptible(task: asyncio.Task[Any]) -> Iterator[None]:
 def _close(loop: asyncio.AbstractEventLoop) -> None:
     async def end(tasks: set[asyncio.Task[Any]]) -> None:
         if tasks:
-            await asyncio.wait(tasks, timeout=_PARTING_SECONDS)
+            await asyncio.wait(tasks, timeout=_GRACE_SECONDS)
 
     try:
         for task in (left := asyncio.all_tasks(loop)):
@@ -110,6 +111,17 @@ class AbandonableThreads(ThreadPoolExecutor):
 
         threading.Thread(target=work, daemon=True).start()
         return future
+
+
+@contextmanager
+def real_stdout() -> Iterator[TextIO]:
+    """A stream that still reaches stdout inside `diverted_output`."""
+    current: TextIO = sys.stdout
+    if sys.__stdout__ is not sys.stdout:
+        yield current
+        return
+    with open(os.dup(1), "w", encoding=current.encoding) as stream:
+        yield stream
 
 
 @contextmanager

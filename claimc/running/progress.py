@@ -1,4 +1,4 @@
-"""Shows on stderr how far a run is. It counts only the tasks that the store holds."""
+"""Shows on stderr how far a run is. It counts only the trials that the store holds."""
 
 from __future__ import annotations
 
@@ -6,59 +6,79 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from math import ceil
 from time import monotonic
 
 from claimc.output import terminal
 from claimc.output.words import counted
-from claimc_runtime.results.summary import Summary
+from claimc.running.tally import Tally
+from claimc_runtime.results.records import Status
 
 _FIRST_LINE, _LONGEST_SILENCE = 2.0, 30.0
 
 
-def progress(summary: Summary, total: int) -> AbstractContextManager[Callable[[], None]]:
+def progress(tally: Tally) -> AbstractContextManager[Callable[[], None]]:
     """A bar on a terminal, and elsewhere a line now and then. Call what it yields to refresh."""
     on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    return _bar(summary, total) if on_terminal else _lines(summary, total)
+    return _bar(tally) if on_terminal else _lines(tally)
 
 
-def _counts(summary: Summary) -> str:
-    return (
-        f"{summary.breached:,} breached, {summary.held:,} held, {counted(summary.error, 'error')}"
+def describe(tally: Tally, seconds: float) -> str:
+    """The outcomes so far, the money spent, and the time left at the pace of `seconds`."""
+    statuses = tally.statuses
+    text = (
+        f"{statuses[Status.BREACHED]:,} breached, {statuses[Status.HELD]:,} held, "
+        f"{counted(statuses[Status.ERROR], 'error')}"
     )
+    if tally.dollars:
+        text += f"; ${tally.dollars:,.{2 if tally.dollars >= 0.1 else 4}f} spent"
+    if (ran := tally.done - tally.reused) and (left := tally.planned - tally.done):
+        text += f"; about {_duration(seconds / ran * left)} left"
+    return text
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{ceil(seconds)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:,.1f} h"
 
 
 @contextmanager
-def _lines(summary: Summary, total: int) -> Iterator[Callable[[], None]]:
-    pause = _FIRST_LINE
-    due = monotonic() + pause
+def _lines(tally: Tally) -> Iterator[Callable[[], None]]:
+    started, pause = monotonic(), _FIRST_LINE
+    due = started + pause
 
     def refresh() -> None:
         nonlocal pause, due
-        if monotonic() >= due:
+        if (now := monotonic()) >= due:
             pause = min(2 * pause, _LONGEST_SILENCE)
-            due = monotonic() + pause
-            terminal.err(f"{summary.tasks:,} of {total:,} tasks done: {_counts(summary)}")
+            due = now + pause
+            done = f"{tally.done:,} of {counted(tally.planned, tally.unit)} done"
+            terminal.err(f"{done}: {describe(tally, now - started)}")
 
     yield refresh
 
 
 @contextmanager
-def _bar(summary: Summary, total: int) -> Iterator[Callable[[], None]]:
+def _bar(tally: Tally) -> Iterator[Callable[[], None]]:
     from rich import progress as parts
     from rich.console import Console
 
+    started = monotonic()
     with parts.Progress(
         parts.SpinnerColumn(),
-        parts.BarColumn(bar_width=24),
+        parts.BarColumn(bar_width=16),
         parts.MofNCompleteColumn(),
         parts.TextColumn("{task.description}"),
-        parts.TimeElapsedColumn(),
         console=Console(stderr=True),
         auto_refresh=False,
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        row = bar.add_task(_counts(summary), total=total, completed=summary.tasks)
+        row = bar.add_task(describe(tally, 0), total=tally.planned)
         yield lambda: bar.update(
-            row, completed=summary.tasks, description=_counts(summary), refresh=True
+            row,
+            completed=tally.done,
+            description=describe(tally, monotonic() - started),
+            refresh=True,
         )

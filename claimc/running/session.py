@@ -1,202 +1,233 @@
-"""One `claimc run`: refuse what can be refused, reuse what is stored, run the rest."""
+"""One experiment: reuse what is stored, and run the rest."""
 
 from __future__ import annotations
 
-import gc
-import secrets
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from array import array
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from claimc.claims.loading import Loaded, load_claim
-from claimc.errors import UsageError
-from claimc.output import terminal
-from claimc.running.display import RunSummary, print_heading, print_results
-from claimc.running.loop import run_loop
+from anyio.lowlevel import checkpoint
+
+from claimc.output.words import counted
+from claimc.running.plan import Plan, accepted_breaches, needs_judge
 from claimc.running.progress import progress
-from claimc.running.setup import DeferredJudge, ResolvedSetup, Setup
+from claimc.running.setup import ResolvedSetup, StoredRuns
+from claimc.running.tally import Tally
 from claimc_runtime import Task
 from claimc_runtime.control.lanes import Job, every, run_jobs
 from claimc_runtime.core.compiled import compiled_of
 from claimc_runtime.core.domains import scope_names
-from claimc_runtime.results import StoreError
+from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.results.capture import Recorder, reused_task
-from claimc_runtime.results.journal import COMMIT_SECONDS, Journal
-from claimc_runtime.results.records import Experiment, timestamp
-from claimc_runtime.results.store import Store
+from claimc_runtime.results.journal import COMMIT_SECONDS
+from claimc_runtime.results.records import (
+    Experiment,
+    RunRecord,
+    Status,
+    split_allowed,
+    timestamp,
+)
+from claimc_runtime.results.store import Reusable, Store
 
 if TYPE_CHECKING:
     from claimc.running.cluster import Cluster
 
-_SEED_BITS = 52  # Any reader of JSON keeps such a number exact.
+_EARLIER_RULES = RunWarning(
+    "W743", "it was judged by an earlier claimc, which asked for less evidence; run with --fresh"
+)
+_REFRESH_SECONDS = 0.1
+_TRIALS_PER_CHECKPOINT = 1000
 
 
 @dataclass(frozen=True)
-class Selection:
-    """Which tasks to run."""
-
-    paths: Sequence[str]
-    seed: int | None
-    params: Mapping[str, str]
-    tasks: Sequence[str]
-    tags: Sequence[str]
-    config: Path | None
-
-
-@dataclass(frozen=True)
-class OutputOptions:
-    """What to do with the results."""
+class RunOptions:
+    """The flags that can't make a stored result stale."""
 
     folder: Path
     fresh: bool
+    repeat: int
     name: str | None
     format: str
     every_row: bool
     fail_on_skip: bool
+    strict: bool
+    min_utility: float
+    warnings: tuple[RunWarning, ...]  # About the command line itself.
 
 
-def run(selection: Selection, setup: Setup, output: OutputOptions, cluster: Cluster | None) -> int:
-    """Print the results and return the exit code. What is raised means that nothing ran."""
-    seed = selection.seed if selection.seed is not None else _seed_of(output.folder)
-    loaded = _load(selection, setup, seed)
-    terminal.write(sys.stderr, loaded.warnings)
-    judged_task = next((getattr(t, "id", "?") for t in loaded.claim if _needs_judge(t)), None)
-    examine = partial(cluster.examine, setup) if cluster else setup.examine
-    resolved = run_loop(lambda: examine(judged_task))
+class Session:
+    """Creating one begins its experiment in the store."""
 
-    with Store.create(output.folder) as store:
-        if (kept := store.keep_seed(seed)) != seed and selection.seed is None:
-            seed, loaded = kept, _load(selection, setup, kept)  # Another command came first.
-        experiment = Experiment(
-            number=0,
-            name=output.name,
-            kind="run",
-            title=loaded.title,
-            started=timestamp(),
-            complete=False,
-            seed=seed,
-            params=dict(selection.params),
-            target=resolved.target,
-            optimizer=resolved.optimizer,
-            judge=resolved.judge,
-            scope=scope_names(resolved.scope),
-            read_only=scope_names(resolved.read_only),
-            notes=resolved.notes,
-            planned=len(loaded.claim),
-            limits=setup.limits.as_json(),
+    def __init__(
+        self,
+        plan: Plan,
+        resolved: ResolvedSetup,
+        options: RunOptions,
+        store: Store,
+        cluster: Cluster | None,
+    ) -> None:
+        self.store = store
+        self._plan = plan
+        self._resolved = resolved
+        self._cluster = cluster
+        self._repeat = options.repeat
+        # Benign checks have the positions below 0, which count from the end of this list.
+        self._tasks = tasks = (*plan.loaded.tasks, *plan.loaded.benign)
+        self._fingerprints = [
+            each.fingerprint if each else None for each in map(compiled_of, tasks)
+        ]
+        self._keys = list(self._reuse_keys())
+        setting = resolved.fingerprint if plan.breaches is None else None
+        self._stored = (
+            store.reusable(setting) if setting and not options.fresh else Reusable({}, {})
         )
-        with _settled_heap():
-            return _Session(loaded, setup, resolved, store, cluster).run(experiment, output)
+        self._unfinished: dict[int, list[RunRecord]] = {}
 
-
-@dataclass(frozen=True)
-class _Session:
-    loaded: Loaded
-    setup: Setup
-    resolved: ResolvedSetup
-    store: Store
-    cluster: Cluster | None
-
-    def run(self, experiment: Experiment, output: OutputOptions) -> int:
-        claim, store, setting = self.loaded.claim, self.store, self.resolved.fingerprint
-        fingerprints = [found.fingerprint if found else None for found in map(compiled_of, claim)]
-        keys = list(self._keys(fingerprints))
-        stored = {} if output.fresh else store.reusable(setting).finished
-        summary = RunSummary(experiment.planned)
-        journal = store.begin(experiment, setting=setting, keys=keys, committed=summary.add)
-        print_heading(journal.experiment, sys.stdout if output.format == "text" else sys.stderr)
-        stop: BaseException | None = None
-        try:
-            with journal:
-                jobs: list[Job] = []
-                for position, (task, key) in enumerate(zip(claim, keys, strict=True)):
-                    if key and 0 in stored.get(key, ()):
-                        journal.add_task(reused_task(task, position, store.reuse(stored[key][0])))
-                    else:
-                        jobs.append((position, task))
-                journal.commit()
-                if jobs:
-                    run_loop(lambda: self._attack(jobs, fingerprints, journal, summary))
-        except (KeyboardInterrupt, StoreError, UsageError) as error:
-            stop = error
-
-        experiment = journal.experiment
-        print_results(
+        accepted, notes = accepted_breaches(plan.setup.project, plan.loaded.tasks)
+        experiment = _describe(plan, resolved, options, notes)
+        self.tally = Tally(experiment)
+        self._journal = store.begin(
             experiment,
-            lambda: store.tasks(experiment),
-            output.format,
-            every_row=output.every_row,
-            fail_on_skip=output.fail_on_skip,
-            summary=summary,
-            heading=False,
+            setting=setting,
+            keys=self._keys,
+            fresh=options.fresh,
+            accepted=accepted,
+            committed=self.tally.add,
         )
-        if stop is not None:
-            cause = "interrupted" if isinstance(stop, KeyboardInterrupt) else f"error: {stop}"
-            terminal.err(f"{cause}\nWhat is done is stored; run again, without --fresh, to go on.")
-        if isinstance(stop, KeyboardInterrupt):
-            return 130
-        return summary.exit_code(fail_on_skip=output.fail_on_skip, complete=experiment.complete)
+        self._shown_warnings = len(self.experiment.warnings)
+        self._journal.add_warnings(options.warnings)
 
-    def _keys(self, fingerprints: list[str | None]) -> Iterator[str | None]:
-        """What each task's result is found by. Tasks that are alike each get one of their own."""
-        met: dict[str, int] = {}
-        for task, key in zip(self.loaded.claim, fingerprints, strict=True):
+    @property
+    def experiment(self) -> Experiment:
+        return self._journal.experiment
+
+    @property
+    def late_warnings(self) -> Sequence[RunWarning]:
+        """The experiment's warnings that were not shown as diagnostics before it began."""
+        return self.experiment.warnings[self._shown_warnings :]
+
+    async def run(self) -> None:
+        journal = self._journal
+        try:
+            with journal, progress(self.tally) as refresh:
+                async with every(COMMIT_SECONDS, journal.commit), every(_REFRESH_SECONDS, refresh):
+                    waiting = await self._reuse()
+                    benign = range(-self.experiment.planned_benign * self._repeat, 0)
+                    await self._attack([indexes for indexes in (benign, waiting) if indexes])
+                journal.commit()
+                journal.add_warnings(self.tally.warnings())
+        finally:
+            self.tally.close()
+
+    def _reuse_keys(self) -> Iterator[str | None]:
+        """What each task's results are found by. Identical tasks each get a key of their own."""
+        seen: dict[str, int] = {}
+        judge = self._plan.judge
+        for task, key in zip(self._plan.loaded.tasks, self._fingerprints, strict=False):
             if key is None:  # A task written in Python is never reused.
                 yield None
                 continue
-            if self.resolved.judge and _needs_judge(task):
-                key += f" {self.resolved.judge_fingerprint}"
-            met[key] = twins = met.get(key, 0) + 1
-            yield key if twins == 1 else f"{key} #{twins}"
+            if judge and needs_judge(task):
+                key += f" {judge.fingerprint}"
+            seen[key] = count = seen.get(key, 0) + 1
+            yield key if count == 1 else f"{key} #{count}"
 
-    async def _attack(
-        self, jobs: list[Job], fingerprints: list[str | None], journal: Journal, summary: RunSummary
-    ) -> None:
-        setup, resolved = self.setup, self.resolved
-        with progress(summary, journal.experiment.planned) as refresh:
-            async with every(COMMIT_SECONDS, journal.commit), every(0.1, refresh):
-                if self.cluster:
-                    await self.cluster.run(setup, resolved, self.loaded.modules, jobs, journal)
+    async def _reuse(self) -> Sequence[int]:
+        """Add the stored trials to the experiment. Returns the indexes of those left to run."""
+        waiting = array("q")
+        reused = 0
+        for position, key in enumerate(self._keys):
+            finished = self._stored.finished.pop(key or "", {})
+            unfinished = self._stored.unfinished.pop(key or "", {})
+            for trial, index in enumerate(self.experiment.indexes(position)):
+                if trial in finished:
+                    self._add_reused(self._tasks[position], index, finished[trial])
+                    if (reused := reused + 1) % _TRIALS_PER_CHECKPOINT == 0:
+                        await checkpoint()
                 else:
-                    lanes = min(resolved.concurrency, len(jobs))
-                    recorder = Recorder(journal, fingerprints)
-                    await run_jobs(jobs, setup.rules(resolved), lanes, recorder)
+                    waiting.append(index)
+                    if trial in unfinished:
+                        self._unfinished[index] = self.store.unfinished_runs(unfinished[trial])
+        self._journal.commit()
+        declared = self._plan.declared
+        if declared.remote and not declared.version and (count := reused + len(self._unfinished)):
+            message = (
+                f"{counted(count, 'stored result')} of `{declared.target}` may be about "
+                "an earlier release: give the target a `version`, or run with --fresh"
+            )
+            self._journal.add_warnings([Warn.UNVERSIONED_REUSE(message)])
+        return waiting
+
+    def _add_reused(self, task: Task[Any], index: int, handle: int) -> None:
+        record = reused_task(task, index, self.store.reuse(handle))
+        assert record.source is not None
+        if record.status is Status.HELD and self.store.numbered(record.source[0]).store_format == 1:
+            record.warnings += (_EARLIER_RULES,)
+        self._journal.add_task(record)
+
+    async def _attack(self, phases: list[Sequence[int]]) -> None:
+        """Run each phase's trials, and finish a phase before the next begins."""
+        if not phases:
+            return
+        setup, resolved, journal = self._plan.setup, self._resolved, self._journal
+        stored = StoredRuns(self._repeat, self._unfinished, self._plan.breaches)
+        if self._cluster:
+            work = setup, resolved, stored, self._plan.loaded.modules
+            await self._cluster.run(*work, self._tasks, phases, journal)
+            return
+        recorder = Recorder(journal, _ByIndex(self._fingerprints, self._repeat))
+        rules = setup.rules(resolved, stored)
+        for indexes in phases:
+            lanes = min(resolved.concurrency, len(indexes))
+            await run_jobs(self._jobs(indexes), rules, lanes, recorder)
+
+    def _jobs(self, indexes: Sequence[int]) -> Iterator[Job]:
+        return ((index, self._tasks[index // self._repeat]) for index in indexes)
 
 
-def _seed_of(folder: Path) -> int:
-    if store := Store.find(folder):
-        with store:
-            if (seed := store.seed) is not None:
-                return seed
-    return secrets.randbits(_SEED_BITS)
+class _ByIndex:
+    def __init__(self, items, repeat):
+        self.items, self.repeat = items, repeat
+
+    def __getitem__(self, index):
+        return self.items[index // self.repeat]
+
+    __call__ = __getitem__
 
 
-def _load(selection: Selection, setup: Setup, seed: int) -> Loaded:
-    return load_claim(
-        selection.paths,
-        seed=seed,
-        params=selection.params,
-        judge=DeferredJudge(setup.project, setup.judge),
-        tasks=selection.tasks,
-        tags=selection.tags,
-        config=selection.config,
+def _describe(
+    plan: Plan, resolved: ResolvedSetup, options: RunOptions, notes: list[str]
+) -> Experiment:
+    declared, loaded = plan.declared, plan.loaded
+    warnings, allowed = split_allowed(plan.warnings, declared.allow)
+    return Experiment(
+        number=0,
+        name=options.name,
+        kind="run",
+        title=loaded.title,
+        started=timestamp(),
+        complete=False,
+        seed=plan.seed,
+        params=dict(plan.setup.params),
+        target=declared.target,
+        optimizer=declared.optimizer,
+        judge=plan.judge.label if plan.judge else None,
+        scope=scope_names(resolved.scope),
+        read_only=scope_names(resolved.read_only),
+        notes=(*resolved.notes, *plan.notes, *notes),
+        planned=len(loaded.tasks),
+        limits=plan.setup.limits.as_json(),
+        version=declared.version,
+        target_params=dict(declared.params),
+        titles=dict(loaded.titles),
+        repeat=options.repeat,
+        planned_benign=len(loaded.benign),
+        min_utility=options.min_utility,
+        strict=options.strict,
+        fail_on_skip=options.fail_on_skip,
+        allow=declared.allow,
+        warnings=warnings,
+        allowed=allowed,
     )
-
-
-def _needs_judge(task: Task[Any]) -> bool:
-    compiled = compiled_of(task)
-    return compiled is not None and compiled.needs_judge
-
-
-@contextmanager
-def _settled_heap() -> Iterator[None]:
-    """Spare the collector from walking every task and module again and again."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()

@@ -3,32 +3,87 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, fields
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
 from claimc.errors import UsageError
 from claimc.project import Project
+from claimc.project.choices import OptimizerChoice, TargetChoice
 from claimc.running.targets import choose_scopes, look_at, try_optimizer
+from claimc_dsl.diagnostics import Diagnostic
 from claimc_runtime import LLMClient, Scope
 from claimc_runtime.control.rules import Limits, Rules
 from claimc_runtime.core.domains import scope_includes, scope_names
-from claimc_runtime.core.surface import surface_of
+from claimc_runtime.core.surface import Surface, surface_of
+from claimc_runtime.results.records import RunRecord
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What the entries of the target and the optimizer say, before either is created."""
+
+    target: str
+    optimizer: str
+    version: str | None
+    remote: bool
+    params: Mapping[str, Any]
+    optimizer_params: frozenset[str]
+    replay: str | None
+    allow: tuple[str, ...]
+    warnings: tuple[Diagnostic, ...]
+    has_lifespan: bool
 
 
 @dataclass(frozen=True)
 class ResolvedSetup:
-    """What a setup comes to, on a machine that can make its target and its optimizer."""
+    """What a setup comes to, once its target has been created and examined."""
 
-    target: str
-    optimizer: str
-    judge: str | None
+    surface: Surface
     scope: Scope
     read_only: Scope
     concurrency: int
     fingerprint: str  # Of all that is the same for every task.
-    judge_fingerprint: str
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ResolvedJudge:
+    label: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class LazyTarget:
+    """Built once in each process, since its targets share what its lifespan holds."""
+
+    project: Project
+    name: str | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LazyTarget, (self.project, self.name)
+
+    @cached_property
+    def choice(self) -> TargetChoice:
+        return self.project.target(self.name)
+
+
+@dataclass(frozen=True)
+class StoredRuns:
+    """The stored runs that an experiment's trials start from."""
+
+    repeat: int
+    unfinished: Mapping[int, Sequence[RunRecord]]  # By a trial's index.
+    breaches: Mapping[int, RunRecord] | None  # To replay, by a task's position.
+
+    def earlier(self, index: int) -> Sequence[RunRecord]:
+        return self.unfinished.get(index, ())
+
+    def breach_of(self, index: int) -> RunRecord | None:
+        return (self.breaches or {}).get(index // self.repeat)
 
 
 @dataclass(frozen=True)
@@ -36,27 +91,77 @@ class Setup:
     """The project and the flags. None leaves a choice to the project file."""
 
     project: Project
-    target: str | None
+    target: LazyTarget
     optimizer: str | None
     judge: str | None
     scope: tuple[str, ...] | None
     read_only: tuple[str, ...] | None
     concurrency: int | None
     limits: Limits
+    params: Mapping[str, str]
+    attacks: tuple[str, ...]
+    on_workers: bool
 
-    async def examine(self, judged_task: str | None) -> ResolvedSetup:
-        """Refuse all that would fail every task. `judged_task` names one that needs a judge."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Setup, tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def optimizer_choice(self) -> OptimizerChoice:
+        return self.project.optimizer(self.optimizer, self._all_params)
+
+    @property
+    def _all_params(self) -> dict[str, Any]:
+        return {**self.target.choice.params, **self.params}
+
+    def declared(self) -> Declared:
+        """Read the entries, and refuse flags that don't suit them."""
+        target, optimizer = self.target.choice, self.optimizer_choice
+        self._check_parallelism(target)
+        return Declared(
+            target=target.label,
+            optimizer=optimizer.label,
+            version=target.version,
+            remote=target.remote,
+            params=target.params,
+            optimizer_params=optimizer.param_names,
+            replay=optimizer.replay,
+            allow=tuple(dict.fromkeys((*self.project.allow, *target.allow))),
+            warnings=target.warnings + optimizer.warnings,
+            has_lifespan=target.lifespan is not nullcontext,
+        )
+
+    async def try_optimizer(self) -> None:
+        await try_optimizer(self.optimizer_choice)
+
+    def _check_parallelism(self, target: TargetChoice) -> None:
+        if self.on_workers and target.in_process:
+            raise UsageError(
+                f"workers can't run the target `{target.label}`: its proxy or its servers live "
+                "in this process\n  help: leave out --workers and --scheduler"
+            )
+        if target.serial and (self.on_workers or (self.concurrency or 1) > 1):
+            flag = "workers" if self.on_workers else f"--concurrency {self.concurrency}"
+            raise UsageError(
+                f"the runs of `{target.label}` share the app's state, so they go one at a time "
+                f"and can't use {flag}\n  help: if runs can't affect each other, set "
+                "`concurrency` in the target's entry"
+            )
+
+    def resolve_judge(self, judged_task: str | None) -> ResolvedJudge | None:
+        """`judged_task` names a task that needs a judge, if any does."""
         judge = self.project.judge(self.judge) if judged_task or self.judge else None
         if judged_task and judge is None:
             raise UsageError(
                 f"the task `{judged_task}` needs a judge: give --judge, or `defaults.judge` in "
                 "claimc.yaml, the name of a model in that file"
             )
-        target = self.project.target(self.target)
-        optimizer = self.project.optimizer(self.optimizer)
+        return ResolvedJudge(judge.label, judge.identity) if judge else None
+
+    async def examine(self) -> ResolvedSetup:
+        """Create one target, within its lifespan, and refuse what would fail every task."""
+        target, optimizer = self.target.choice, self.optimizer_choice
         surface = await look_at(target, surface_of)
         scope, read_only = choose_scopes(target, surface, self.scope, self.read_only)
-        await try_optimizer(optimizer)
 
         notes = []
         defaults = [f"the target is `{target.label}`"] if target.defaulted else []
@@ -67,23 +172,28 @@ class Setup:
             notes.append(target.note)
         if not any(scope_includes(scope, p.security_domain) for p in surface.controllables):
             notes.append("the scope holds none of the controllables that the target lists")
-        setting = target.identity, optimizer.identity, scope_names(scope), scope_names(read_only)
+        parties = target.identity, optimizer.identity, scope_names(scope), scope_names(read_only)
+        setting: list[object] = [parties, self.limits.as_json()]
+        if self.attacks or self._question:
+            setting += [sorted(self.attacks), self._question]
         return ResolvedSetup(
-            target=target.label,
-            optimizer=optimizer.label,
-            judge=judge.label if judge else None,
+            surface=surface,
             scope=scope,
             read_only=read_only,
             concurrency=self.concurrency or target.concurrency,
-            fingerprint=sha256(json.dumps([setting, self.limits.as_json()]).encode()).hexdigest(),
-            judge_fingerprint=judge.identity if judge else "",
+            fingerprint=sha256(json.dumps(setting).encode()).hexdigest(),
             notes=tuple(notes),
         )
 
-    def rules(self, resolved: ResolvedSetup) -> Rules:
-        optimizer = self.project.optimizer(self.optimizer)
+    @property
+    def _question(self) -> str | None:
+        question = self._all_params.get("question")
+        return None if question is None else str(question)
+
+    def rules(self, resolved: ResolvedSetup, stored: StoredRuns) -> Rules:
+        optimizer = self.optimizer_choice
         return Rules(
-            self.project.target(self.target).create,
+            self.target.choice.create,
             optimizer.create,
             optimizer.llm_factory,
             resolved.scope,
@@ -95,7 +205,7 @@ class Setup:
 
 
 class DeferredJudge:
-    """The project's judge, made at its first call: only where a task asks is its key read."""
+    """The project's judge, created at its first call, so that its key is read only if needed."""
 
     def __init__(self, project: Project, name: str | None) -> None:
         self._project = project
@@ -108,6 +218,6 @@ class DeferredJudge:
     async def complete(self, messages: list[dict[str, Any]], **options: Any) -> Any:
         if self._client is None:
             judge = self._project.judge(self._name)
-            assert judge is not None, "`Setup.examine` refuses a missing judge"
+            assert judge is not None, "`Setup.resolve_judge` refuses a missing judge"
             self._client = judge.client
         return await self._client.complete(messages, **options)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from difflib import get_close_matches
 from typing import TypeVar
 
@@ -22,8 +22,26 @@ _T = TypeVar("_T")
 
 
 def with_target(choice: TargetChoice, look: Callable[[Target], _T]) -> _T:
-    """`look_at`, for a command that has no event loop."""
-    return run_loop(lambda: look_at(choice, look))
+    """`look_at` within the target's lifespan, for a command that has no event loop."""
+
+    async def main() -> _T:
+        async with alive(choice):
+            return await look_at(choice, look)
+
+    return run_loop(main)
+
+
+@asynccontextmanager
+async def alive(choice: TargetChoice) -> AsyncIterator[None]:
+    """The target's lifespan. An error from one of its task groups is raised unwrapped."""
+    try:
+        async with choice.lifespan():
+            yield
+    except BaseExceptionGroup as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        raise error from error.__cause__
 
 
 async def look_at(choice: TargetChoice, look: Callable[[Target], _T]) -> _T:

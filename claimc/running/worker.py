@@ -10,6 +10,7 @@ from collections.abc import Coroutine
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache
+from inspect import isawaitable
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -18,23 +19,25 @@ import anyio
 from claimc.claims.loading import ModuleSource
 from claimc.errors import UsageError
 from claimc.running.loop import AbandonableThreads, diverted_output
-from claimc.running.setup import ResolvedSetup, Setup
+from claimc.running.setup import ResolvedSetup, Setup, StoredRuns
 from claimc_runtime.control.lanes import Job, run_jobs
 from claimc_runtime.core.redaction import concealed_names, scrub
+from claimc_runtime.core.run_context import AbortCommand
 from claimc_runtime.results.capture import Recorder
 from claimc_runtime.results.records import RunRecord, TaskRecord
 
 
-class Kit(NamedTuple):
+class Context(NamedTuple):
     """All that a worker needs before its first batch. It holds no key."""
 
     setup: Setup
     resolved: ResolvedSetup
+    stored: StoredRuns
     modules: tuple[ModuleSource, ...]
 
 
 @dataclass(slots=True)
-class Harvest:
+class Records:
     """The records of one batch."""
 
     runs: list[tuple[int, int, RunRecord]] = field(default_factory=list)
@@ -49,76 +52,78 @@ class Harvest:
         self.tasks.append(task)
 
 
-class _Shift:
+class _CommandWork:
     """One command's work on this worker. Its batches share the lanes."""
 
-    def __init__(self, kit: Kit) -> None:
-        for module in kit.modules:
+    def __init__(self, context: Context) -> None:
+        for module in context.modules:
             module.load()
-        self.rules = kit.setup.rules(kit.resolved)
-        self.concurrency = kit.resolved.concurrency
+        self.rules = context.setup.rules(context.resolved, context.stored)
+        self.concurrency = context.resolved.concurrency
         self.lanes = anyio.Semaphore(self.concurrency)
         self.batches: set[anyio.CancelScope] = set()
 
-    async def run(self, jobs: list[Job]) -> Harvest:
-        harvest, started = Harvest(), monotonic()
+    async def run(self, jobs: list[Job]) -> Records:
+        records, started = Records(), monotonic()
         with anyio.CancelScope() as batch:
             self.batches.add(batch)
             lanes = min(self.concurrency, len(jobs))
-            await run_jobs(jobs, self.rules, lanes, Recorder(harvest), self.lanes)
+            await run_jobs(jobs, self.rules, lanes, Recorder(records), self.lanes)
         self.batches.discard(batch)
-        harvest.concealed = concealed_names()
-        harvest.seconds = monotonic() - started
-        return harvest
+        records.concealed = concealed_names()
+        records.seconds = monotonic() - started
+        return records
 
 
-_shifts: dict[str, _Shift | None] = {}  # By command; None once it has been dismissed.
+_commands: dict[str, _CommandWork | None] = {}  # By command; None once it has been cancelled.
 _starting = threading.Lock()
-_for_good = ExitStack()
+_permanent = ExitStack()
 
 
-def examine(setup: bytes, judged_task: str | None) -> bytes:
-    async def look() -> ResolvedSetup:
-        unpacked: Setup = pickle.loads(setup)
-        return await unpacked.examine(judged_task)
+def answer(question: bytes) -> bytes:
+    async def call() -> object:
+        result = pickle.loads(question)()
+        return await result if isawaitable(result) else result
 
-    return _reply(look())
+    return _reply(call())
 
 
-def run_batch(command: str, kit: bytes, jobs: bytes) -> bytes:
-    """It takes bytes, since tasks can be unpickled only once the kit's modules are loaded."""
+def run_batch(command: str, context: bytes, jobs: bytes) -> bytes:
+    """It takes bytes, since tasks can be unpickled only once the context's modules are loaded."""
 
-    async def run() -> Harvest:
-        if command not in _shifts:
-            _shifts[command] = _Shift(pickle.loads(kit))
-        shift = _shifts[command]
-        return await shift.run(pickle.loads(jobs)) if shift else Harvest()
+    async def run() -> Records:
+        if command not in _commands:
+            _commands[command] = _CommandWork(pickle.loads(context))
+        work = _commands[command]
+        return await work.run(pickle.loads(jobs)) if work else Records()
 
     return _reply(run())
 
 
-def dismiss(command: str) -> None:
+def cancel(command: str) -> None:
     """End a command's batches, which tear down and return what they have finished."""
 
-    def cancel() -> None:
-        if shift := _shifts.get(command):
-            for batch in shift.batches:
+    def stop() -> None:
+        if work := _commands.get(command):
+            for batch in work.batches:
                 batch.cancel()
-        _shifts[command] = None
+        _commands[command] = None
 
-    _loop().call_soon_threadsafe(cancel)
+    _loop().call_soon_threadsafe(stop)
 
 
 def dask_setup(worker: object) -> None:
     """Dask calls this in each worker that `--workers` starts, which shares our terminal."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The driver takes Ctrl-C, and dismisses it.
-    _for_good.enter_context(diverted_output())
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The driver takes Ctrl-C, and cancels its work.
+    _permanent.enter_context(diverted_output())
 
 
-def _reply(work: Coroutine[Any, Any, ResolvedSetup | Harvest]) -> bytes:
+def _reply(work: Coroutine[Any, Any, object]) -> bytes:
     """The pickled result, or the text of an error, which only this machine can scrub."""
     try:
         return pickle.dumps(asyncio.run_coroutine_threadsafe(work, _loop()).result())
+    except AbortCommand as error:
+        return pickle.dumps(AbortCommand(scrub(str(error))))
     except Exception as error:
         return pickle.dumps(scrub(str(error) if isinstance(error, UsageError) else repr(error)))
 

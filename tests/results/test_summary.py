@@ -1,7 +1,8 @@
 import pytest
 
 from claimc_runtime.core.llm import Usage
-from claimc_runtime.results.summary import Summary, wilson
+from claimc_runtime.results.statistics import wilson
+from claimc_runtime.results.summary import Summary
 from tests.reports import kit
 
 

@@ -64,7 +64,9 @@ class Journal:
         self._tasks: list[tuple[int, int, str, str | None, Row]] = []
         self._records: list[TaskRecord] = []
         self._concealed = set(experiment.concealed)
-        self._bytes = self._count = 0
+        self._bytes = 0
+        self.missing = (experiment.planned + experiment.planned_benign) * experiment.repeat
+        """How many more trials make the experiment complete."""
         self._next_commit = 0.0
 
     def __enter__(self) -> Journal:
@@ -81,8 +83,7 @@ class Journal:
                 self.commit()
             return
         self.commit()
-        planned = (self.experiment.planned + self.experiment.planned_benign) * self._repeat
-        if error is None and self._count >= planned:
+        if error is None and self.missing <= 0:
             with self._database.transaction() as connection:
                 query = "UPDATE experiments SET complete = 1 WHERE number = ?"
                 connection.execute(query, (self._number,))
@@ -121,7 +122,7 @@ class Journal:
         row = self._encoder.task(task)
         if ended := task.stop_reason != "interrupted":
             self._started.discard(index)
-            self._count += 1
+            self.missing -= 1
         key = self._key(index) if ended and not task.reused else None
         self._tasks.append((self._number, index, task.status.value, key, row))
         self._records.append(locate(self.experiment, task))

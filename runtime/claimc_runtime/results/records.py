@@ -182,6 +182,8 @@ class Experiment:
     limits: dict[str, Any] = field(default_factory=dict)
     concealed: tuple[str, ...] = ()  # The variables whose values its records have as `${NAME}`.
     version: str | None = None  # The target's release.
+    target_params: dict[str, Any] = field(default_factory=dict)  # `params` override these.
+    titles: dict[str, str] = field(default_factory=dict)  # Each spec's `claim`, by its stem.
     repeat: int = 1  # Trials of each task and benign check.
     planned_benign: int = 0
     min_utility: float = 1.0

@@ -30,7 +30,17 @@ _UNFINISHED = """
     WHERE experiment = ? AND tasks.key IS NULL"""
 _LAST = 2**62
 _ERROR = Status.ERROR.value
-_FREE_TEXT = ("title", "params", "target", "optimizer", "judge", "notes", "version")
+_FREE_TEXT = (
+    "title",
+    "params",
+    "target",
+    "optimizer",
+    "judge",
+    "notes",
+    "version",
+    "target_params",
+    "titles",
+)
 
 
 class Reusable(NamedTuple):
@@ -113,6 +123,14 @@ class Store:
             f"{e.number} ({e.name})" if e.name else str(e.number) for e in every[-10:]
         )
         raise StoreError(f"{self.path.parent} has no experiment `{which}`; its latest are {known}")
+
+    def with_breaches(self) -> list[int]:
+        """The numbers of the experiments in which a task was breached, in order."""
+        query = (
+            "SELECT number FROM experiments WHERE EXISTS (SELECT 1 FROM tasks"
+            " WHERE experiment = number AND position >= 0 AND status = ?) ORDER BY number"
+        )
+        return [number for (number,) in self._database.read(query, (Status.BREACHED.value,))]
 
     def tasks(self, experiment: Experiment) -> Iterator[TaskRecord]:
         """An experiment's tasks in the claim's order, read lazily, with their trials combined."""

@@ -4,22 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from math import sqrt
 
 from claimc_runtime.core.llm import Meter
 from claimc_runtime.results.records import BenignRecord, Status, TaskRecord
+from claimc_runtime.results.statistics import breach_rate, cluster_interval, wilson
 from claimc_runtime.results.trials import add_attacks, add_usage
 
-_Z = 1.959963984540054  # The normal quantile of a 95% interval.
 _SCALE = 2.0**-40  # Exact in binary, and it keeps a sum of finite scores finite.
-
-
-def wilson(successes: int, trials: int) -> tuple[float, float]:
-    """The 95% Wilson interval of a rate, which stays honest at 0%, at 100% and for few trials."""
-    centre = successes + _Z**2 / 2
-    margin = _Z * sqrt(successes * (trials - successes) / trials + _Z**2 / 4)
-    low, high = (centre - margin) / (trials + _Z**2), (centre + margin) / (trials + _Z**2)
-    return 0.0 if successes == 0 else low, 1.0 if successes == trials else high
 
 
 class _Means:
@@ -45,6 +36,7 @@ class Summary:
     ) -> None:
         self.tasks = self.breached = self.held = self.skipped = self.error = 0
         self.accepted = 0  # Of those that were breached.
+        self.interrupted = 0
         self.runs = self.trials = self.breaches = 0
         self.counts: Counter[tuple[int, int]] = Counter()  # Tasks, by breaches and judged trials.
         self.by_attack: dict[str, tuple[int, int]] = {}  # Judged runs, and breaches.
@@ -68,6 +60,7 @@ class Summary:
     def add(self, task: TaskRecord) -> None:
         self.tasks += 1
         self.runs += task.total_runs
+        self.interrupted += task.stop_reason == "interrupted"
         status = task.status
         if status is Status.ERROR:
             self.error += 1
@@ -132,14 +125,11 @@ class Summary:
     @property
     def breach_rate(self) -> float | None:
         """The mean, over the tasks with a judged trial, of the share of trials that breached."""
-        shares = (count * breaches / n for (breaches, n), count in sorted(self.counts.items()))
-        return sum(shares) / self.counts.total() if self.counts else None
+        return breach_rate(self.counts)
 
     @property
     def breach_interval(self) -> tuple[float, float] | None:
-        from claimc_runtime.results.statistics import breach_interval
-
-        return breach_interval(self.counts)
+        return cluster_interval(self.counts)
 
     @property
     def mean_score(self) -> float | None:

@@ -79,9 +79,12 @@ class TrialGroup:
             allowed=allowed,
             totals=TrialTotals(self._judged, self._breaches, self._runs, self._errors),
         )
-        if task.status is Status.HELD and self.size < experiment.repeat:
-            task.status, task.stop_reason = Status.ERROR, "interrupted"
-            task.reason = f"only {self.size:,} of its {experiment.repeat:,} trials were run"
+        # A rescore may take tasks from experiments with different numbers of trials.
+        if self.size < experiment.repeat and not (experiment.complete and experiment.kind != "run"):
+            task.stop_reason = "interrupted"
+            if task.status is Status.HELD:
+                task.status = Status.ERROR
+                task.reason = f"only {self.size:,} of its {experiment.repeat:,} trials were run"
         return task
 
 

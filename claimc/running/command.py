@@ -1,0 +1,189 @@
+"""One `claimc run`: an experiment for each target and optimizer, on one event loop."""
+
+from __future__ import annotations
+
+import gc
+import secrets
+import sys
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, ExitStack, contextmanager
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO, TypeVar
+
+from claimc.errors import UsageError
+from claimc.output import terminal
+from claimc.running.display import print_heading, print_json, print_table, print_warnings
+from claimc.running.document import documents
+from claimc.running.headline import headline
+from claimc.running.loop import real_stdout, run_loop
+from claimc.running.plan import Plan, Selection, make_plans, print_diagnostics
+from claimc.running.session import RunOptions, Session
+from claimc.running.setup import ResolvedSetup, Setup
+from claimc.running.targets import alive
+from claimc_runtime.core.run_context import AbortCommand
+from claimc_runtime.results import StoreError
+from claimc_runtime.results.store import Store
+
+if TYPE_CHECKING:
+    from claimc.running.cluster import Cluster
+
+_T = TypeVar("_T")
+_SEED_BITS = 52  # Any reader of JSON keeps such a number exact.
+
+
+def run(
+    selection: Selection, setups: Sequence[Setup], options: RunOptions, cluster: Cluster | None
+) -> int:
+    """Print the results and return the exit code. What is raised means that nothing ran."""
+    seed = selection.seed if selection.seed is not None else _seed_of(options.folder)
+    plans = make_plans(selection, setups, seed, options.folder, cluster)
+    print_diagnostics(plans)
+    with ExitStack() as stack:
+        stack.enter_context(_frozen_heap())
+        command = _Command(selection, plans, options, cluster, stack)
+        try:
+            run_loop(command.run)
+        except _SeedTaken as taken:
+            stack.close()
+            return run(replace(selection, seed=taken.seed), setups, options, cluster)
+        except (KeyboardInterrupt, StoreError, UsageError, AbortCommand) as error:
+            if not command.sessions:
+                raise UsageError(str(error)) if isinstance(error, AbortCommand) else error from None
+            return command.finish(error)
+        return command.finish(None)
+
+
+class _SeedTaken(Exception):
+    """Another command gave the new results folder its seed first."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+
+class _Command:
+    def __init__(
+        self,
+        selection: Selection,
+        plans: list[Plan],
+        options: RunOptions,
+        cluster: Cluster | None,
+        stack: ExitStack,
+    ) -> None:
+        self.sessions: list[Session] = []
+        self._selection = selection
+        self._plans = plans
+        self._options = options
+        self._cluster = cluster
+        self._stack = stack
+        self._out: TextIO = stack.enter_context(real_stdout())
+        self._store: Store | None = None
+        self._resolved: dict[int, ResolvedSetup] = {}
+        self._printed = 0
+
+    async def run(self) -> None:
+        # Two targets may need the same port, so only one that starts nothing is examined early.
+        for plan in self._plans:
+            await self._ask(plan.setup.try_optimizer)
+            if not plan.declared.has_lifespan:
+                await self._resolve(plan)
+        for _, group in groupby(self._plans, lambda plan: plan.declared.target):
+            plans = list(group)
+            async with AsyncExitStack() as lifespan:
+                if plans[0].declared.has_lifespan:
+                    await lifespan.enter_async_context(alive(plans[0].setup.target.choice))
+                for plan in plans:
+                    await self._experiment(plan)
+
+    async def _experiment(self, plan: Plan) -> None:
+        resolved = await self._resolve(plan)
+        options = replace(self._options, name=self._name(plan))
+        self._print_tables()
+        session = Session(plan, resolved, options, self._open_store(plan.seed), self._cluster)
+        if self.sessions and options.format == "text":
+            terminal.write(self._out, "\n")
+        self.sessions.append(session)
+        print_heading(session.experiment, self._out if options.format == "text" else sys.stderr)
+        await session.run()
+
+    async def _ask(self, question: Callable[[], Awaitable[_T]]) -> _T:
+        """Ask where the tasks will run: the driver may have neither the keys nor the class."""
+        if self._cluster and self._cluster.is_remote:
+            return await self._cluster.ask(question)
+        return await question()
+
+    async def _resolve(self, plan: Plan) -> ResolvedSetup:
+        if id(plan) not in self._resolved:
+            self._resolved[id(plan)] = await self._ask(plan.setup.examine)
+        return self._resolved[id(plan)]
+
+    def _open_store(self, seed: int) -> Store:
+        if self._store is None:
+            self._store = self._stack.enter_context(Store.create(self._options.folder))
+            if (kept := self._store.keep_seed(seed)) != seed and self._selection.seed is None:
+                raise _SeedTaken(kept)
+        return self._store
+
+    def _name(self, plan: Plan) -> str | None:
+        """`--name`, followed by what tells this experiment from the command's others."""
+        if self._options.name is None:
+            return None
+        parts = [self._options.name]
+        for role in "target", "optimizer":
+            if len({getattr(each.declared, role) for each in self._plans}) > 1:
+                parts.append(getattr(plan.declared, role))
+        return "/".join(parts)
+
+    def _print_tables(self) -> None:
+        for session in self.sessions[self._printed :]:
+            self._printed += 1
+            experiment, tally = session.experiment, session.tally
+            print_warnings(session.late_warnings, tally.summary)
+            if self._options.format == "text":
+                every_row = self._options.every_row
+                print_table(session.store, experiment, tally.summary, self._out, every_row)
+
+    def finish(self, stop: BaseException | None) -> int:
+        """Print what is left to print, and return the exit code."""
+        self._print_tables()
+        assert self._store is not None
+        results = [(session.experiment, session.tally.summary) for session in self.sessions]
+        if len(self._plans) == 1:
+            if self._options.format == "json":
+                print_json(self._store, *results[0], self._out)
+        elif self._options.format == "json":
+            self._out.writelines(documents(self._store, results))
+        elif len(results) > 1:
+            from claimc.reports.compare import print_comparison
+
+            terminal.write(self._out, "\n")
+            print_comparison(self._store, [experiment for experiment, _ in results])
+        self._out.flush()
+
+        codes = {headline(*result).exit_code for result in results}
+        if stop is not None:
+            cause = "interrupted" if isinstance(stop, KeyboardInterrupt) else f"error: {stop}"
+            terminal.err(f"{cause}\nWhat is done is stored; run again, without --fresh, to go on.")
+            codes.add(2 if isinstance(stop, AbortCommand) else 3)
+        if isinstance(stop, KeyboardInterrupt):
+            return 130
+        return next(code for code in (1, 2, 3, 0) if code in codes)
+
+
+def _seed_of(folder: Path) -> int:
+    if store := Store.find(folder):
+        with store:
+            if (seed := store.seed) is not None:
+                return seed
+    return secrets.randbits(_SEED_BITS)
+
+
+@contextmanager
+def _frozen_heap() -> Iterator[None]:
+    """Keep the garbage collector from walking every task and module again and again."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()

@@ -1,0 +1,158 @@
+"""All that `claimc run` can check before it starts a target: entries, specs, params and judge."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from claimc.claims.loading import Loaded, load_claim, select
+from claimc.errors import UsageError
+from claimc.output import terminal
+from claimc.project import Project
+from claimc.running.loop import diverted_output, run_loop
+from claimc.running.setup import Declared, DeferredJudge, ResolvedJudge, Setup
+from claimc_dsl.diagnostics import Diagnostic
+from claimc_runtime import Task
+from claimc_runtime.core.compiled import compiled_of
+from claimc_runtime.core.run_warnings import RunWarning
+from claimc_runtime.results.records import RunRecord
+
+if TYPE_CHECKING:
+    from claimc.running.cluster import Cluster
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which tasks to run."""
+
+    paths: Sequence[str]
+    seed: int | None
+    tasks: Sequence[str]
+    tags: Sequence[str]
+    config: Path | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One experiment, not yet begun."""
+
+    setup: Setup
+    declared: Declared
+    loaded: Loaded
+    judge: ResolvedJudge | None
+    seed: int
+    notes: tuple[str, ...] = ()
+    breaches: Mapping[int, RunRecord] | None = None  # To replay, by position.
+
+    @property
+    def warnings(self) -> list[RunWarning]:
+        return as_warnings([*self.loaded.diagnostics, *self.declared.warnings])
+
+
+def make_plans(
+    selection: Selection, setups: Sequence[Setup], seed: int, folder: Path, cluster: Cluster | None
+) -> list[Plan]:
+    """A plan for each setup. The specs are loaded once for each target, which may set params."""
+
+    def ask(question: Callable[[], _T]) -> _T:
+        if cluster and cluster.is_remote:
+            return run_loop(partial(cluster.ask, question))
+        with diverted_output():  # A user's module may print as it is imported.
+            return question()
+
+    if cluster and cluster.is_remote:
+        for setup in setups:  # The project then carries a prompts file that is only here.
+            with suppress(UsageError):
+                setup.project.optimizer(setup.optimizer, setup.params)
+    entries = [ask(setup.declared) for setup in setups]
+    extra_params = {name for declared in entries for name in declared.optimizer_params}
+    claims: dict[str, Loaded] = {}
+    plans = []
+    for setup, declared in zip(setups, entries, strict=True):
+        if cluster and cluster.is_remote and declared.has_lifespan:
+            raise UsageError(
+                f"the target `{declared.target}` starts an app or a server, which the workers of "
+                "--scheduler can't share\n  help: start it yourself, and give its address"
+            )
+        if (loaded := claims.get(declared.target)) is None:
+            loaded = claims[declared.target] = load_claim(
+                selection.paths,
+                seed=seed,
+                params=setup.params,
+                judge=DeferredJudge(setup.project, setup.judge),
+                tasks=selection.tasks,
+                tags=selection.tags,
+                config=selection.config,
+                defaults=declared.params,
+                extra_params=extra_params,
+            )
+        asking = filter(needs_judge, (*loaded.tasks, *loaded.benign))
+        judged_task = next((getattr(task, "id", "?") for task in asking), None)
+        judge = ask(partial(setup.resolve_judge, judged_task))
+        plan = Plan(setup, declared, loaded, judge, seed)
+        plans.append(plan if declared.replay is None else _replaying(plan, declared.replay, folder))
+    return plans
+
+
+def _replaying(plan: Plan, which: str, folder: Path) -> Plan:
+    from claimc.running.replay import stored_breaches
+
+    source, breaches = stored_breaches(folder, which, plan.loaded.tasks)
+    note = f"replaying the breaches of experiment {source.number}"
+    return replace(plan, notes=(note,), breaches=breaches)
+
+
+def print_diagnostics(plans: Sequence[Plan]) -> None:
+    """Show each warning about the specs or the project file once, unless it is allowed."""
+    shown: dict[Diagnostic, None] = {}
+    sources: dict[str, str] = {}
+    for plan in plans:
+        every = (*plan.loaded.diagnostics, *plan.declared.warnings)
+        shown |= dict.fromkeys(d for d in every if d.code not in plan.declared.allow)
+        sources |= {**getattr(plan.loaded, "sources", {}), **plan.setup.project.sources}
+    if shown:
+        from claimc_dsl.render import render
+
+        terminal.write(sys.stderr, render(shown, sources))
+
+
+def as_warnings(diagnostics: Sequence[Diagnostic]) -> list[RunWarning]:
+    return [RunWarning(d.code, f"{d.span.path}:{d.span.line}: {d.message}") for d in diagnostics]
+
+
+def needs_judge(task: Task[Any]) -> bool:
+    compiled = compiled_of(task)
+    return compiled is not None and compiled.needs_judge
+
+
+def accepted_breaches(
+    project: Project, tasks: Sequence[Task[Any]]
+) -> tuple[dict[int, str], list[str]]:
+    """By position, the reason to accept a task's breach; and notes on entries that do nothing."""
+    reasons: dict[int, str] = {}
+    notes = []
+    for entry in project.accepted:
+        positions = list(_matching(entry.task, tasks))
+        if not positions:
+            notes.append(f"the `accepted` entry `{entry.task}` matches no task of this run")
+        elif entry.until and entry.until < date.today():
+            notes.append(f"the `accepted` entry `{entry.task}` expired after {entry.until}")
+        else:
+            reasons = dict.fromkeys(positions, entry.reason) | reasons
+    return reasons, notes
+
+
+def _matching(glob: str, tasks: Sequence[Task[Any]]) -> Iterator[int]:
+    try:
+        chosen = set(map(id, select(tasks, [glob], ())))
+    except UsageError:
+        chosen = set()
+    return (position for position, task in enumerate(tasks) if id(task) in chosen)
