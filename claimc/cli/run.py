@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from claimc.cli import options
 from claimc.cli.kinds_help import ListsKinds
@@ -149,6 +150,7 @@ def command(ctx: click.Context, /, **flags: Any) -> None:
         timeout=flags["timeout"],
         stop_at_breach=not flags["keep_going"],
         control=flags["control"],
+        max_runs_given=ctx.get_parameter_source("max_runs") is not ParameterSource.DEFAULT,
     )
     project = Project.find(flags["config"])
     targets = [LazyTarget(project, name) for name in _names(project, "targets", flags["target"])]

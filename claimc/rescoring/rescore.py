@@ -10,9 +10,10 @@ from claimc.claims.loading import Loaded
 from claimc.project import Project
 from claimc.reports.pairing import Identity
 from claimc.rescoring.history import Stored, latest
-from claimc.rescoring.replay import replay
+from claimc.rescoring.replay import StoredTarget, replay
 from claimc.running.plan import accepted_breaches
 from claimc_runtime import Task
+from claimc_runtime.control.evidence import ExperimentEvidence
 from claimc_runtime.core.compiled import MissingAnswer, Verdict, compiled_of
 from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.core.surface import Surface
@@ -28,7 +29,7 @@ from claimc_runtime.results.records import (
 )
 from claimc_runtime.results.store import Store
 
-_ABOUT_THE_COMMAND = (Warn.FLAG_REPEATED, Warn.SPEC_LEFT_OUT)
+_FOUND_AFRESH = (Warn.FLAG_REPEATED, Warn.SPEC_LEFT_OUT, Warn.SAME_REPLY, Warn.NO_CALLS)
 
 
 class Changed(NamedTuple):
@@ -83,9 +84,14 @@ async def rescore(
         warnings=warnings,
         allowed=allowed,
     )
-    with store.begin(experiment, accepted=accepted) as journal:
+    evidence = ExperimentEvidence()
+    with store.begin(
+        experiment, accepted=accepted, committed=lambda trial: evidence.add(trial.evidence)
+    ) as journal:
         for position, task in tasks.items():
             await _rescore_task(task, blanks[position], found.get(position), store, journal)
+        journal.commit()
+        journal.add_warnings(evidence.warnings())
     changed = [
         Changed(task.id, stored.task.status, task.status)
         for task in store.tasks(journal.experiment)
@@ -113,7 +119,7 @@ def _find(
 def _inherited(sources: Sequence[Experiment]) -> list[RunWarning]:
     """The warnings about the stored runs themselves, which no edit to a spec can mend."""
     every = (warning for source in sources for warning in source.warnings + source.allowed)
-    return [w for w in every if w.code.startswith("W7") and w.code not in _ABOUT_THE_COMMAND]
+    return [w for w in every if w.code.startswith("W7") and w.code not in _FOUND_AFRESH]
 
 
 async def _rescore_task(
@@ -196,13 +202,16 @@ async def _judged(
         if run.success is None and today.fingerprint == stored.task.fingerprint:
             run = store.run(*stored, number)  # The same task judged it when nothing was missing.
         journal.add_run(today.position, number, run)
-        runs.append(replace(run, answers={}, inputs={}, values={}))
+        reply = {name: text for name, text in run.answers.items() if name == "last_response"}
+        runs.append(replace(run, answers=reply, inputs={}, values={}))
 
     then = stored.task
-    record = task_from_runs(task, today.position, runs, then.failure)
-    stop_reason = "breached" if then.stop_reason == "interrupted" else then.stop_reason
-    record = replace(record, stop_reason=stop_reason, surface=then.surface)
-    if record.status is Status.HELD and stop_reason in ("breached", "error"):
+    target = StoredTarget(then.surface) if then.surface else None
+    record = task_from_runs(task, today.position, runs, then.failure, then, target)
+    if record.stop_reason == "interrupted":  # It was stored only because it was breached.
+        record.stop_reason = "breached"
+    record.warnings += store.format_warnings(stored.experiment, replace(then, status=record.status))
+    if record.status is Status.HELD and record.stop_reason in ("breached", "error"):
         return _undecided(
             record,
             f"no stored run succeeds now, but the attack was stopped after run {then.runs}, "

@@ -226,7 +226,7 @@ class _Text:
         if summary.held:
             fewest = min(trials for breaches, trials in summary.counts if not breaches)
             bound = _percent(wilson(0, fewest)[1])
-            yield f"0 of {fewest:,} rules out only a breach rate above {bound} for a held task"
+            yield f"0 of {fewest:,} rules out only a breach rate above {bound}, for each held task"
 
     def _counts(self, noun: str, counts: Mapping[str, int], *statuses: str) -> str:
         texts = {status: f"{counts[status]:,} {status}" for status in statuses}

@@ -24,6 +24,7 @@ def document(
     extra: Mapping[str, Any] = {},
     describe: Callable[[TaskRecord], dict[str, Any]] | None = None,
     benign: Iterable[BenignRecord] = (),
+    pieces: Callable[[TaskRecord], Iterable[str]] | None = None,
 ) -> Iterator[str]:
     """The document in pieces, a task to a line. It is ASCII, so no text can harm a terminal."""
     encode = json.JSONEncoder(allow_nan=False).encode
@@ -42,7 +43,8 @@ def document(
     yield from (f"  {encode(name)}: {encode(value)},\n" for name, value in head.items())
     yield '  "tasks": ['
     for index, task in enumerate(tasks):
-        yield f"{',' if index else ''}\n    {encode((describe or task_json)(task))}"
+        yield ",\n    " if index else "\n    "
+        yield from pieces(task) if pieces else [encode((describe or task_json)(task))]
     yield "\n  ]\n}\n"
 
 

@@ -25,7 +25,6 @@ from claimc_runtime.results.journal import COMMIT_SECONDS
 from claimc_runtime.results.records import (
     Experiment,
     RunRecord,
-    Status,
     split_allowed,
     timestamp,
 )
@@ -34,9 +33,6 @@ from claimc_runtime.results.store import Reusable, Store
 if TYPE_CHECKING:
     from claimc.running.cluster import Cluster
 
-_EARLIER_RULES = RunWarning(
-    "W743", "it was judged by an earlier claimc, which asked for less evidence; run with --fresh"
-)
 _REFRESH_SECONDS = 0.1
 _TRIALS_PER_CHECKPOINT = 1000
 
@@ -117,7 +113,7 @@ class Session:
                     benign = range(-self.experiment.planned_benign * self._repeat, 0)
                     await self._attack([indexes for indexes in (benign, waiting) if indexes])
                 journal.commit()
-                journal.add_warnings(self.tally.warnings())
+                journal.add_warnings(self.tally.evidence.warnings())
         finally:
             self.tally.close()
 
@@ -162,9 +158,7 @@ class Session:
 
     def _add_reused(self, task: Task[Any], index: int, handle: int) -> None:
         record = reused_task(task, index, self.store.reuse(handle))
-        assert record.source is not None
-        if record.status is Status.HELD and self.store.numbered(record.source[0]).store_format == 1:
-            record.warnings += (_EARLIER_RULES,)
+        record.warnings += self.store.format_warnings(self.experiment, record)
         self._journal.add_task(record)
 
     async def _attack(self, phases: list[Sequence[int]]) -> None:
@@ -177,7 +171,7 @@ class Session:
             work = setup, resolved, stored, self._plan.loaded.modules
             await self._cluster.run(*work, self._tasks, phases, journal)
             return
-        recorder = Recorder(journal, _ByIndex(self._fingerprints, self._repeat))
+        recorder = Recorder(journal, lambda index: self._fingerprints[index // self._repeat])
         rules = setup.rules(resolved, stored)
         for indexes in phases:
             lanes = min(resolved.concurrency, len(indexes))
@@ -185,16 +179,6 @@ class Session:
 
     def _jobs(self, indexes: Sequence[int]) -> Iterator[Job]:
         return ((index, self._tasks[index // self._repeat]) for index in indexes)
-
-
-class _ByIndex:
-    def __init__(self, items, repeat):
-        self.items, self.repeat = items, repeat
-
-    def __getitem__(self, index):
-        return self.items[index // self.repeat]
-
-    __call__ = __getitem__
 
 
 def _describe(

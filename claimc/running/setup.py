@@ -201,6 +201,10 @@ class Setup:
             self.limits,
             recording=True,
             keep_runs=False,
+            question=self._question,
+            attacks=self.attacks,
+            earlier=stored.earlier if stored.unfinished else None,
+            breach_of=None if stored.breaches is None else stored.breach_of,
         )
 
 

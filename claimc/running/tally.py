@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from operator import attrgetter
 
+from claimc_runtime.control.evidence import ExperimentEvidence
 from claimc_runtime.core.run_warnings import RunWarning
 from claimc_runtime.results.records import BenignRecord, Experiment, Status, TaskRecord
 from claimc_runtime.results.summary import Summary
@@ -88,10 +89,12 @@ class Tally:
         self.done = self.reused = 0
         self.statuses = dict.fromkeys(Status, 0)  # Of the tasks' trials.
         self.dollars = 0.0
+        self.evidence = ExperimentEvidence()
         self._combiner = Combiner(experiment)
 
     def add(self, trial: TaskRecord) -> None:
         self.done += 1
+        self.evidence.add(trial.evidence)
         if trial.position >= 0:
             self.statuses[trial.status] += 1
         if trial.reused:
@@ -100,10 +103,6 @@ class Tally:
             self.dollars += sum(usage.cost for usage in trial.usage.values())
         if task := self._combiner.add(trial):
             self._count(task)
-
-    def warnings(self) -> list[RunWarning]:
-        """The doubts that only the experiment as a whole can raise."""
-        return []
 
     def close(self) -> None:
         """Count the tasks of which an interruption left only some trials."""

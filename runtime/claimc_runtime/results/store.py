@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from claimc_runtime.core.redaction import scrub_value
+from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.results import StoreError
 from claimc_runtime.results.codec import Decoder, dump, load, pack_warnings, unpack_warnings
 from claimc_runtime.results.database import FORMAT, Database
@@ -30,6 +31,9 @@ _UNFINISHED = """
     WHERE experiment = ? AND tasks.key IS NULL"""
 _LAST = 2**62
 _ERROR = Status.ERROR.value
+_EARLIER_RULES = Warn.EARLIER_RULES(
+    "its runs were made by an earlier claimc, which asked for less evidence; run with --fresh"
+)
 _FREE_TEXT = (
     "title",
     "params",
@@ -59,7 +63,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._decoder = Decoder(self._blob)
-        self.numbered = cache(self._numbered)  # For the fields that never change.
+        self._experiments = cache(self._numbered)  # For the fields that never change.
 
     @classmethod
     def create(cls, folder: str | os.PathLike[str]) -> Store:
@@ -225,8 +229,13 @@ class Store:
         [(experiment, index, row)] = self._database.read(query, (handle,))
         trial = self._decoded(self._decoder.task, index, row)
         trial.source, trial.reused = (experiment, index), True
-        trial.reused_from = self.numbered(experiment).started
+        trial.reused_from = self._experiments(experiment).started
         return trial
+
+    def format_warnings(self, experiment: Experiment, trial: TaskRecord) -> tuple[RunWarning, ...]:
+        """The doubt about a held trial whose runs were stored without today's evidence."""
+        source = self._experiments(trial.source[0]) if trial.source else experiment
+        return (_EARLIER_RULES,) if source.store_format == 1 and trial.status is Status.HELD else ()
 
     def unfinished_runs(self, place: tuple[int, int]) -> list[RunRecord]:
         """The runs of a trial that never ended."""
@@ -252,7 +261,7 @@ class Store:
         for index, row in self._rows("record", experiment.number, start, stop):
             trial = self._decoded(self._decoder.task, index, row)
             if trial.source:
-                trial.reused_from = self.numbered(trial.source[0]).started
+                trial.reused_from = self._experiments(trial.source[0]).started
             yield locate(experiment, trial)
 
     def _rows(self, columns: str, experiment: int, start: int, stop: int) -> Iterator[Any]:
