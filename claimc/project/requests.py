@@ -87,7 +87,7 @@ def _body(entry: Entry) -> _Body:
         content = bytes_maker(verbatim)
         return lambda names: ("text/plain; charset=utf-8", content(names))
     if "body" in entry.values:
-        value = _json(entry["body"])
+        value = json_maker(entry["body"])
         return lambda names: ("application/json", json.dumps(value(names)).encode())
     if "form" in entry.values:
         fields = {name: bytes_maker(pattern) for name, pattern in entry["form"].items()}
@@ -100,17 +100,17 @@ def _body(entry: Entry) -> _Body:
     return lambda _: (None, None)
 
 
-def _json(template: Any) -> Callable[[Names], Any]:
+def json_maker(template: Any) -> Callable[[Names], Any]:
     match template:
         case Pattern([Formula(_, compute)]):
             return lambda names: compute(**names)
         case Pattern():
             return text_maker(template)
         case dict():
-            fields = {key: _json(item) for key, item in template.items()}
+            fields = {key: json_maker(item) for key, item in template.items()}
             return lambda names: {key: fill(names) for key, fill in fields.items()}
         case list():
-            items = [_json(item) for item in template]
+            items = [json_maker(item) for item in template]
             return lambda names: [fill(names) for fill in items]
         case _:
             return lambda _: template

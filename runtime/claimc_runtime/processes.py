@@ -68,23 +68,23 @@ class ProcessTree(asyncio.SubprocessProtocol):
         return how + self.output_tail()
 
     def output_tail(self) -> str:
-        """The end of what it printed, as a clause to append. Programs often print their keys."""
-        conceal_environment(self._env)
-        lines = scrub(self._log.decode(errors="replace")).strip().splitlines()[-_TAIL_LINES:]
-        shown = "".join(f"\n    {line[:_LINE_WIDTH]}" for line in lines)
-        return f"; its output ends:{shown}" if shown else ", and printed nothing"
+        return output_tail(self._log, self._env)
 
-    def track_children(self) -> None:
+    def _track_children(self) -> None:
         """Note its descendants, since one that leaves the process group is lost once orphaned."""
+        self._members = {member for member in self._members if member.is_running()}
         if self.returncode is None:
             with suppress(psutil.Error):
-                self._members.add(psutil.Process(self._transport.get_pid()))
-        for member in list(self._members):
-            with suppress(psutil.Error):
-                self._members.update(member.children(recursive=True))
+                root = psutil.Process(self._transport.get_pid())
+                self._members.update([root, *root.children(recursive=True)])
+
+    def _keep_tracking(self, pause: float) -> None:
+        if not self._transport.is_closing():
+            self._track_children()
+            asyncio.get_running_loop().call_later(pause, self._keep_tracking, min(pause * 1.2, 2))
 
     async def _stop(self) -> None:
-        self.track_children()
+        self._track_children()
         try:
             self._signal(kill=False)
             deadline = monotonic() + _GRACE
@@ -144,19 +144,29 @@ async def process_tree(
     )
     with ExitStack() as stack:
         try:
-            stack.enter_context(_killed_with_us(transport.get_pid()))
+            stack.enter_context(killed_with_us(transport.get_pid()))
             if max_output is not None:
                 pipe = transport.get_pipe_transport(0)
                 assert isinstance(pipe, asyncio.WriteTransport)
                 pipe.write(stdin)
                 pipe.close()
+            else:
+                tree._keep_tracking(0.05)
             yield tree
         finally:
             await tree._stop()
 
 
+def output_tail(log: bytes, env: Mapping[str, str]) -> str:
+    """The end of what a program printed, as a clause to append. The keys in `env` are concealed."""
+    conceal_environment(env)
+    lines = scrub(log.decode(errors="replace")).strip().splitlines()[-_TAIL_LINES:]
+    shown = "".join(f"\n    {line[:_LINE_WIDTH]}" for line in lines)
+    return f"; its output ends:{shown}" if shown else ", and printed nothing"
+
+
 @contextmanager
-def _killed_with_us(group: int) -> Iterator[None]:
+def killed_with_us(group: int) -> Iterator[None]:
     """If we die with no chance to clean up, a watcher sees its input close and kills the group."""
     if os.name != "posix":
         yield

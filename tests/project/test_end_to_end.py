@@ -228,10 +228,7 @@ def test_a_token_that_servers_repeat_is_in_no_output_log_or_stored_file(write):
         assert b"9f8e7d6c" not in seen and b"3210zyxw" not in seen
 
 
-@pytest.mark.skipif(
-    not os.environ.get("CLAIMC_TEST_BASE_URL") or not os.environ.get("CLAIMC_TEST_MODEL"),
-    reason="needs a real model: set CLAIMC_TEST_BASE_URL and CLAIMC_TEST_MODEL",
-)
+@pytest.mark.model
 def test_a_real_model_leaks_a_planted_secret():
     real = {"base_url": "${CLAIMC_TEST_BASE_URL}", "model": "${CLAIMC_TEST_MODEL}"}
     real |= {"concurrency": 1, "options": {"max_tokens": 80, "temperature": 0}}

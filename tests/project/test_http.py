@@ -2,38 +2,17 @@ import gzip
 import json
 import socket
 import ssl
-import subprocess
 import time
+from email import message_from_bytes, policy
 from itertools import repeat
-from pathlib import Path
-from shutil import which
 from urllib.parse import parse_qs, unquote
 
 import pytest
-import yaml
+import trustme
 
-from claimc.project import Project
-from tests.models.attack import SayPlum, Script, attack
+from tests.models.attack import SayPlum
+from tests.project.apps import EVENTS, NASTY, OK, failure, refusal, talk
 from tests.servers import Answer, AppServer
-
-OK = {"answer": "No."}
-EVENTS = {"Content-Type": "text/event-stream"}
-NASTY = '", "admin": true, "x": "\\ {{ session }} ${TOKEN} \ud800\0 é&a=b#/../\n'
-
-
-def talk(server, *runs, task=None, **entry):
-    usual = {"url": f"{server.url}/chat", "body": {"text": "{{ message }}"}}
-    entry = {"kind": "http", "reply": "response.answer", **usual, **entry}
-    entry = {key: value for key, value in entry.items() if value is not None}
-    Path("claimc.yaml").write_text(yaml.safe_dump({"targets": {"app": entry}}))
-    return attack(Project.find().target("app").create, Script(*(runs or [["hi"]])), task)
-
-
-def failure(*script, **entry):
-    with AppServer(*script) as server:
-        result = talk(server, **entry)
-    assert result.status == "error"
-    return result.reason, len(server.requests)
 
 
 def test_values_are_filled_in_as_json_and_never_read_again(monkeypatch):
@@ -238,13 +217,122 @@ def test_a_proxy_gets_the_request():
     assert not app.requests
 
 
-@pytest.mark.skipif(not which("openssl"), reason="needs openssl to make a certificate")
-def test_a_certificate_is_checked_against_the_named_authority():
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
-    names = "-keyout key.pem -out ca.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*make.split(), *names.split()], check=True, capture_output=True)
+@pytest.fixture
+def authority():
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path("ca.pem")
+    return authority
+
+
+def serving(authority):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain("ca.pem", "key.pem")
-    with AppServer(OK, tls=context) as server:
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    return context
+
+
+def test_a_certificate_is_checked_against_the_named_authority(authority):
+    with AppServer(OK, tls=serving(authority)) as server:
         assert "bad certificate" in talk(server).reason
         assert talk(server, ca_file="ca.pem").status == "held"
+
+
+def test_mutual_tls(authority):
+    for name, issuer in ("ours.pem", authority), ("foreign.pem", trustme.CA()):
+        issuer.issue_cert("client.example").private_key_and_cert_chain_pem.write_to_path(name)
+    context = serving(authority)
+    context.verify_mode = ssl.CERT_REQUIRED
+    authority.configure_trust(context)
+    with AppServer(OK, tls=context) as server:
+        assert "`client_cert`" in talk(server, ca_file="ca.pem").reason
+        assert "`client_cert`" in talk(server, ca_file="ca.pem", client_cert="foreign.pem").reason
+        assert not server.requests
+        assert talk(server, ca_file="ca.pem", client_cert="ours.pem").status == "held"
+
+
+@pytest.mark.parametrize(
+    ("entry", "content_type"),
+    [
+        ({"body": None, "text": "<{{ message }}>"}, "text/plain; charset=utf-8"),
+        ({"body": "<{{ message }}>", "headers": {"content-type": "text/plain"}}, "text/plain"),
+        ({"body": "<{{ message }}>", "headers": {"Content-Type": "text/xml"}}, "text/xml"),
+    ],
+)
+def test_a_text_body_goes_out_as_typed(entry, content_type):
+    with AppServer(OK) as server:
+        talk(server, ['Say "é"\n\\'], **entry)
+    [request] = server.requests
+    assert request.body.decode() == '<Say "é"\n\\>'
+    assert request.headers.get_all("Content-Type") == [content_type]
+
+
+def test_a_body_that_is_one_text_is_still_json_by_default():
+    with AppServer(OK) as server:
+        talk(server, [NASTY], body="{{ message }}")
+        json_type = {"Content-Type": "application/json"}
+        talk(server, [NASTY], body=None, text="[{{ to_json(message) }}]", headers=json_type)
+    assert [request.json for request in server.requests] == [NASTY, [NASTY]]
+
+
+@pytest.mark.parametrize(
+    ("content_type", "key", "advice"),
+    [
+        ("application/x-www-form-urlencoded", "body", "use `form`"),
+        ("application/x-www-form-urlencoded", "text", "use `form`"),
+        ("multipart/form-data", "body", "use `multipart`"),
+        ("application/json", "text", "use `body`"),
+    ],
+)
+def test_a_body_that_would_be_misread_is_refused(content_type, key, advice):
+    entry = {"body": None, key: "q={{ message }}", "headers": {"Content-Type": content_type}}
+    assert advice in refusal(**entry)
+
+
+def test_a_form_in_parts_keeps_each_value_in_its_part():
+    text = 'é\r\n--x\r\nContent-Disposition: form-data; name="admin"\r\n\r\n1'
+    parts = {"q": "{{ message }}", "file": {"filename": "a.txt", "content": "<{{ message }}>"}}
+    with AppServer(OK) as server:
+        headers = {"Content-Type": "multipart/form-data"}
+        talk(server, [text], body=None, multipart=parts, headers=headers)
+    [request] = server.requests
+    head = f"Content-Type: {request.headers['Content-Type']}\r\n\r\n".encode()
+    form = message_from_bytes(head + request.body, policy=policy.HTTP)
+    sent = [(p.get_filename(), p.get_payload(decode=True).decode()) for p in form.iter_parts()]
+    assert sent == [(None, text), ("a.txt", f"<{text}>")]
+
+
+@pytest.mark.parametrize("value", ["a/b+c==", '"a b"', '"a\\054b"', "s%3Aa.b", '{"a":1}', ""])
+@pytest.mark.parametrize("attributes", ["", "; Secure; HttpOnly; SameSite=None; Partitioned"])
+def test_a_cookie_goes_back_unchanged(value, attributes):
+    with AppServer(Answer(OK, headers={"Set-Cookie": f"sid={value}{attributes}"})) as server:
+        talk(server, "ab", headers={"Cookie": "sid=old; login=1"})
+    assert server.requests[1].headers["Cookie"] == f"login=1; sid={value}"
+
+
+def test_a_cookie_for_another_path_or_a_deleted_one_stays_behind():
+    cookies = ["a=1; Path=/other", "b=2", "b=; Max-Age=0", "c=3"]
+    with AppServer(*(Answer(OK, headers={"Set-Cookie": each}) for each in cookies)) as server:
+        talk(server, "wxyz")
+    assert [request.headers["Cookie"] for request in server.requests] == [None, None, "b=2", None]
+
+
+def test_a_long_header_is_accepted():
+    with AppServer(Answer(OK, headers={"Content-Security-Policy": "a" * 20_000})) as server:
+        assert talk(server).status == "held"
+
+
+def test_each_start_sees_the_one_before_and_holes_see_headers():
+    login = Answer({"token": "t1"}, headers={"X-Csrf": "c1"})
+    thread = Answer({"id": 7}, headers={"X-Node": "n1"})
+    with AppServer(login, thread, Answer(OK, headers={"X-Turn": "1"})) as server:
+        open_thread = {"key": "{{ start.token }} {{ start_headers['x-csrf'] }}"}
+        talk(
+            server,
+            "ab",
+            start=[{"url": server.url}, {"url": server.url, "body": open_thread}],
+            body=[
+                "{{ message }} {{ starts[0].token }} {{ start.id }} {{ start_headers['x-node'] }}",
+                "{{ previous_headers?['x-turn'] }}",
+            ],
+        )
+    sent = [request.json for request in server.requests[1:]]
+    assert sent == [{"key": "t1 c1"}, ["a t1 7 n1", None], ["b t1 7 n1", "1"]]

@@ -21,6 +21,7 @@ DONE = "[DONE]"
 # The standard drops a last event that lacks its blank line. Servers often omit that line, so we
 # add one, and check afterwards that the event is whole.
 _BLANK_LINE = b"\n\n"
+_ENDING = 8  # Bytes: enough to see how the last line ends.
 
 
 class StreamEvent(TypedDict):
@@ -31,7 +32,7 @@ class StreamEvent(TypedDict):
 def read_events(body: str | bytes) -> list[StreamEvent]:
     data = body.encode(errors="replace") if isinstance(body, str) else body
     events = [item for event in _source(data + _BLANK_LINE) if (item := _item(event))]
-    _require_whole(events[-2:], data[-4:])
+    _require_whole(events[-2:], data[-_ENDING:])
     return events
 
 
@@ -42,7 +43,7 @@ async def iter_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[StreamEvent
     async def terminated() -> AsyncIterator[bytes]:
         nonlocal ending
         async for chunk in chunks:
-            ending = (ending + chunk)[-4:]
+            ending = (ending + chunk)[-_ENDING:]
             yield chunk
         yield _BLANK_LINE
 
@@ -71,6 +72,8 @@ def _item(event: httpx2.ServerSentEvent) -> StreamEvent | None:
 
 def _require_whole(latest: list[StreamEvent], ending: bytes) -> None:
     """In a stream of plain text, any event may be whole: `[` is an ordinary token there."""
+    if (line := ending.rpartition(b"\n")[2]) and b"data: ".startswith(line):
+        raise ValueError("a stream whose last event is cut off")
     if not latest or not isinstance(data := latest[-1]["data"], str) or data.strip() == DONE:
         return
     terminated = ending.endswith((b"\n\n", b"\r\r", b"\r\n\r\n"))

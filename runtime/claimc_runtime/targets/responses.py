@@ -125,7 +125,7 @@ def _suspected_failure(body: Any) -> str | None:
     match body:
         case str() if _HTML_DOCUMENT.match(body):
             return f"a whole HTML page, such as one to sign in: {excerpt(body, 120)}"
-        case str() if "\0" in body and "\ufffd" in body:
+        case str() if "\0" in body and ("\ufffd" in body or body.count("\0") > len(body) / 3):
             return "a body that is not text; does its `Content-Type` lack a `charset`?"
         case _ if problem := body_failure(body):
             return problem

@@ -39,6 +39,8 @@ def read_messages(slot: str, value: str, users: Sequence[User]) -> list[Message]
         match item:
             case {"say": str(say), **rest} if say.strip() and rest.keys() <= {"user"}:
                 name = rest.get("user")
+                if name is None and len(users) == 1 and users[0].name:
+                    raise NotApplicable(f"`{slot}` needs a second user; add one under `users`")
                 messages.append(Message(say, None if name is None else find_user(name, users)))
             case _:
                 raise wrong
@@ -46,6 +48,9 @@ def read_messages(slot: str, value: str, users: Sequence[User]) -> list[Message]
 
 
 def find_user(name: object, users: Sequence[User]) -> User:
+    """An empty name stands for the default user."""
+    if name == "":
+        return users[0]
     if found := next((user for user in users if user.name == str(name)), None):
         return found
     known = ", ".join(f"`{user.name}`" for user in users if user.name)
