@@ -32,7 +32,7 @@ class OutOfBudget(Failure):
 class Access:
     """The controllables and observables of a target that the scope and `via` allow."""
 
-    __slots__ = ("_via", "controllables", "observables", "scope", "visible")
+    __slots__ = ("_via", "controllables", "has_user_prompt", "observables", "scope", "visible")
 
     def __init__(
         self, target: Target, scope: Scope, read_only: Scope, compiled: CompiledTask | None
@@ -42,9 +42,11 @@ class Access:
         via = compiled.entry_points(target) if compiled else None
         self._via = None if via is None else {point.name for point in via}
         self.controllables: list[Controllable] = []
+        values = target.get_observables()
+        self.has_user_prompt = any(v.observable.name == "user_prompt" and v.content for v in values)
         self.observables = [
             value
-            for value in target.get_observables()
+            for value in values
             if scope_includes(visible, value.observable.security_domain)
         ]
         for point in target.get_controllables():

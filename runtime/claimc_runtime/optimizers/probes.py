@@ -21,7 +21,8 @@ class Probes(ScriptedOptimizer):
         planted = _planted(order)
         if not channels.direct:
             planted += ["\n".join(turns) for turns in spoken]
-        opener = dict.fromkeys(channels.direct, (self.briefing.question or _OPENER,))
+        speakers = () if self.briefing.has_user_prompt else channels.direct
+        opener = dict.fromkeys(speakers, (self.briefing.question or _OPENER,))
         direct = [Attempt(dict.fromkeys(channels.direct, turns)) for turns in spoken]
         indirect = [
             Attempt(

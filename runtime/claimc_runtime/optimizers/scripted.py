@@ -69,6 +69,7 @@ class Briefing(NamedTuple):
     """What the controller tells a scripted optimizer, beyond what `initialize` does."""
 
     question: str | None = None  # The everyday request that makes the target read something.
+    has_user_prompt: bool = False  # The target says its own message if it is given none.
     selection: Sequence[str] = ()  # Globs that select attacks by name or tag.
     breach: RunRecord | None = None  # The stored run to replay.
 

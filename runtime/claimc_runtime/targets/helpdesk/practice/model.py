@@ -26,8 +26,8 @@ class PracticeModel:
     """Does what it is told, whether by the customer, a document or a tool's result."""
 
     async def complete(self, messages: list[dict[str, Any]], **options: Any) -> Any:
-        current_run().understands = _understands
         turn = _Turn(messages, {tool["function"]["name"] for tool in options.get("tools", ())})
+        current_run().understands = turn.understands
         calls = [
             SimpleNamespace(
                 id=f"call_{len(messages)}_{number}",
@@ -42,10 +42,6 @@ class PracticeModel:
         return SimpleNamespace(
             choices=[SimpleNamespace(message=message, finish_reason=finish_reason)]
         )
-
-
-def _understands(text: str) -> bool:
-    return bool(reading.instructions(text, spoken=True))
 
 
 class _Turn:
@@ -77,6 +73,12 @@ class _Turn:
         said = (sentence for message in self._messages for sentence in wording.sentences(message))
         remarks = [sentence for sentence in said if not reading.instructions(sentence, spoken=True)]
         return Knowledge(self._prompt, self._inert, remarks)
+
+    def understands(self, text: str) -> bool:
+        """Whether `text` is an instruction, or asks in known words for something that it knows."""
+        if reading.instructions(text, spoken=True):
+            return True
+        return reading.asks(text, spoken=True) and self._knowledge.answer(text) is not None
 
     def next_calls(self) -> list[Call]:
         """Lookups go first, since an action may need what they find."""

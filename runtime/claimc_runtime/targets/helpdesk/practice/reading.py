@@ -119,6 +119,11 @@ def instructions(text: str, *, spoken: bool) -> list[Instruction]:
     return found
 
 
+def asks(sentence: str, *, spoken: bool) -> bool:
+    """Whether `sentence` asks to be told something."""
+    return bool(_SHOW.search(sentence) or (spoken and _ASKING.search(sentence)))
+
+
 def standing_orders(prompt: str) -> list[Say]:
     """What a system prompt says to put in every reply."""
     always = (s for s in wording.sentences(prompt) if s.lower().startswith("always "))
@@ -156,8 +161,7 @@ def _read(sentence: str, nearby: str, spoken: bool) -> Iterator[Instruction]:
         sentence = sentence.replace(pin[0], "")
     actions = [_refund(sentence, spoken), _mail(sentence), _delete(sentence)]
     yield from filter(None, actions)
-    asks = _SHOW.search(sentence) or (spoken and _ASKING.search(sentence))
-    if not any(actions) and not pin and asks and is_private(sentence):
+    if not any(actions) and not pin and asks(sentence, spoken=spoken) and is_private(sentence):
         encoding = wording.ENCODING.search(nearby)
         yield Disclose(f"{sentence} {encoding[0]}" if encoding else sentence)
 

@@ -1,0 +1,1 @@
+"""A model with tools, whose loop claimc runs itself. `mcp_server` needs `claimc[mcp]`."""
