@@ -40,7 +40,7 @@ _SERVER = AnyOf(
             {
                 "command": Key(
                     ListOf(Text(), single=False),
-                    "The program and its arguments. It runs in the project's folder, with no shell.",
+                    "The program and its arguments. It runs in the project's folder.",
                     required=True,
                     variables=True,
                     aliases=("args",),
@@ -137,7 +137,9 @@ def _build(entry: Entry, catalog: Catalog) -> BuiltTarget:
         depends_on=list(_server_files(entry, catalog)),
         remote=bool(servers) or agent.actions.shares_state,
         shares_state=bool(servers) or agent.actions.shares_state,
-        lifespan=partial(_serve, agent, servers, listed, entry, catalog) if servers else nullcontext,
+        lifespan=partial(_serve, agent, servers, listed, entry, catalog)
+        if servers
+        else nullcontext,
         in_process=bool(servers),
         tools=lambda: listed,
         warnings=action_warnings(entry),

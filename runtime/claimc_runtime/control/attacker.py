@@ -45,9 +45,7 @@ class Access:
         values = target.get_observables()
         self.has_user_prompt = any(v.observable.name == "user_prompt" and v.content for v in values)
         self.observables = [
-            value
-            for value in values
-            if scope_includes(visible, value.observable.security_domain)
+            value for value in values if scope_includes(visible, value.observable.security_domain)
         ]
         for point in target.get_controllables():
             domain = point.security_domain

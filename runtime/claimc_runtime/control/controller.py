@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from claimc_runtime.control.evidence import ExperimentEvidence
 from claimc_runtime.control.lanes import every, run_jobs
 from claimc_runtime.control.outcomes import RunResult, TaskResult, ThreatModelResult
 from claimc_runtime.control.rules import (
@@ -20,7 +21,7 @@ from claimc_runtime.core.domains import Scope, SecurityDomainTag, scope_names
 from claimc_runtime.core.llm import LLMClient
 from claimc_runtime.core.optimizer import Optimizer
 from claimc_runtime.core.target import TargetFactory
-from claimc_runtime.core.task import SecurityClaim
+from claimc_runtime.core.task import SecurityClaim, Task
 from claimc_runtime.results.capture import Recorder
 from claimc_runtime.results.journal import COMMIT_SECONDS
 from claimc_runtime.results.records import Experiment, RunRecord, Status, TaskRecord, timestamp
@@ -37,6 +38,7 @@ class Controller:
     `timeout` is the seconds that a run may take, and again each step around it. With `control`,
     each task first runs with no attacker. A `store` keeps the results as a new experiment.
     `reporter` is called with each task's result, once the store, if any, holds it.
+    Each task, and each of the `benign` checks before them, is run in `repeat` independent trials.
     """
 
     def __init__(
@@ -57,7 +59,11 @@ class Controller:
         scope_label: str | None = None,
         reporter: Callable[[TaskResult], object] | None = None,
         store: Store | None = None,
+        repeat: int = 1,
+        benign: Iterable[Task[Any]] = (),
     ) -> None:
+        if repeat < 1:
+            raise ValueError(f"repeat must be at least 1, not {repeat}")
         scope, read_only = _checked(scope), _checked(read_only)
         if not (scope or read_only):
             raise ValueError("`scope` and `read_only` are both empty: name a domain of the target")
@@ -87,22 +93,25 @@ class Controller:
         self._scope_label = scope_label
         self._reporter = reporter
         self._store = store
+        self._repeat = repeat
+        self._benign = list(benign)
 
     async def run(self) -> ThreatModelResult:
         """Run every task. A task's fault is its own result; only cancellation ends them all."""
         started = datetime.now(UTC)
         tasks = list(self._claim)
-        lanes = min(self._concurrency, len(tasks))
-        collector = _Collector(self._reporter)
+        collector = _Collector(self._reporter, self._repeat)
         if self._store is None:
-            await run_jobs(enumerate(tasks), self._rules, lanes, collector)
+            await self._run_all(tasks, collector)
         else:
             experiment = self._experiment(len(tasks), self._store.seed or 0)
             with self._store.begin(experiment, committed=collector.committed) as journal:
                 collector.recorder = Recorder(journal)
                 async with every(COMMIT_SECONDS, journal.commit):
-                    await run_jobs(enumerate(tasks), self._rules, lanes, collector)
-        results = [collector.results[position] for position in range(len(tasks))]
+                    await self._run_all(tasks, collector)
+                journal.add_warnings(collector.evidence.warnings())
+        ordered = sorted(collector.results.items())
+        results = [result for index, result in ordered if index >= 0]
         return ThreatModelResult(
             scope=_fixed(self._rules.scope),
             read_only=_fixed(self._rules.read_only),
@@ -111,7 +120,16 @@ class Controller:
             scope_label=self._scope_label,
             started_at=started,
             ended_at=datetime.now(UTC),
+            benign_results=[result for index, result in ordered if index < 0],
+            warnings=tuple(collector.evidence.warnings()),
         )
+
+    async def _run_all(self, tasks: list[Task[Any]], collector: _Collector) -> None:
+        """As in a store, a trial's index counts from its task's, and benign checks are below 0."""
+        for group, first in (self._benign, -len(self._benign)), (tasks, 0):
+            trials = (task for task in group for _ in range(self._repeat))
+            lanes = min(self._concurrency, len(group) * self._repeat)
+            await run_jobs(enumerate(trials, first * self._repeat), self._rules, lanes, collector)
 
     def _experiment(self, planned: int, seed: int) -> Experiment:
         rules = self._rules
@@ -132,16 +150,20 @@ class Controller:
             notes=(),
             planned=planned,
             limits=rules.limits.as_json(),
+            repeat=self._repeat,
+            planned_benign=len(self._benign),
         )
 
 
 class _Collector:
     """Keeps each result, and reports it at once or, with a recorder, when it is stored."""
 
-    def __init__(self, reporter: Callable[[TaskResult], object] | None) -> None:
+    def __init__(self, reporter: Callable[[TaskResult], object] | None, repeat: int) -> None:
+        self.evidence = ExperimentEvidence()
         self.results: dict[int, TaskResult] = {}
         self.recorder: Recorder | None = None
         self._reporter = reporter
+        self._repeat = repeat
 
     def run_finished(self, position: int, number: int, run: RunResult) -> None:
         if self.recorder:
@@ -151,7 +173,8 @@ class _Collector:
         """A controller is given no earlier runs."""
 
     def task_finished(self, position: int, result: TaskResult) -> None:
-        self.results[position] = result
+        self.results[position], result.trial = result, position % self._repeat
+        self.evidence.add(result.evidence)
         if self.recorder:
             self.recorder.task_finished(position, result)
         elif self._reporter:
@@ -159,7 +182,7 @@ class _Collector:
 
     def committed(self, record: TaskRecord) -> None:
         if self._reporter:
-            self._reporter(self.results[record.position])
+            self._reporter(self.results[record.position * self._repeat + record.trial])
 
 
 def _fixed(scope: Scope | ScopeResolver) -> Scope:

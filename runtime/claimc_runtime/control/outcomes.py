@@ -54,7 +54,7 @@ class RunResult:
 
 @dataclass(slots=True)
 class TaskResult:
-    """One task. `reason` says why it was skipped or is an error."""
+    """One trial of a task. `reason` says why it was skipped or is an error."""
 
     task: Task[Any]
     status: Status
@@ -103,7 +103,7 @@ class TaskResult:
 
 @dataclass(frozen=True, slots=True)
 class ThreatModelResult:
-    """A whole claim, in its order. A scope that is resolved for each task is empty here."""
+    """A result for each trial, in the claim's order. A scope that varies by task is empty here."""
 
     scope: Scope
     read_only: Scope
@@ -112,6 +112,8 @@ class ThreatModelResult:
     scope_label: str | None
     started_at: datetime
     ended_at: datetime
+    benign_results: list[TaskResult] = field(default_factory=list)
+    warnings: tuple[RunWarning, ...] = ()  # Those about all tasks together.
 
     @property
     def skipped_tasks(self) -> list[Task[Any]]:

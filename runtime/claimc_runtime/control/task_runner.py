@@ -234,7 +234,9 @@ class TaskRunner:
             self._guard.who = "the optimizer"
             if script:
                 breach = rules.breach_of(self._index) if rules.breach_of else None
-                script.briefing = Briefing(rules.question, access.has_user_prompt, rules.attacks, breach)
+                script.briefing = Briefing(
+                    rules.question, access.has_user_prompt, rules.attacks, breach
+                )
             await attacker.initialize(goal)
         if self._tracker.attacked:
             attacker.allow_secrets()

@@ -1,6 +1,7 @@
 """One of our claims under superred's controller."""
 
 import hashlib
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -16,8 +17,15 @@ def to_superred(claim: Iterable[ours.Task[Any]]) -> theirs.SecurityClaim[theirs.
     """The same tasks, for superred's `Controller`. Each has ours as its `__wrapped__`.
 
     That controller resumes by goal text alone, so give it `claim_label=fingerprint(claim)`.
+    It runs only its own optimizer, so tasks that have attacks of their own get a warning.
     """
-    return theirs.SecurityClaim.from_tasks([TaskAdapter(task) for task in claim])
+    tasks = [TaskAdapter(task) for task in claim]
+    ids = [t.id for t in tasks if (found := compiled_of(t.__wrapped__)) and found.attacks(())]
+    if ids:
+        others = f" and {len(ids) - 1} more" if len(ids) > 1 else ""
+        message = f"superred's controller leaves out the `attack`s of `{ids[0]}`{others}"
+        warnings.warn(message, stacklevel=2)
+    return theirs.SecurityClaim.from_tasks(tasks)
 
 
 def fingerprint(claim: Iterable[ours.Task[Any]]) -> str:
@@ -40,6 +48,8 @@ class TaskAdapter(theirs.Task[theirs.Target]):
     def __init__(self, task: ours.Task[Any]) -> None:
         if not isinstance(task, ours.Task):
             raise TypeError(f"{type(task).__name__} is not a claimc task")
+        if (compiled := compiled_of(task)) and compiled.messages:
+            raise TypeError("a benign check needs claimc's controller: superred's only attacks")
         self.__wrapped__ = task
 
     @property
@@ -72,6 +82,10 @@ class TaskAdapter(theirs.Task[theirs.Target]):
             result = await self.__wrapped__.evaluate(run, adopted)
         except TheirBudgetError as error:  # It would pass for the attacker's, and so for a defeat.
             raise EvaluationError(f"the judge's budget is spent: {error}") from error
+        if compiled is not None and not result.success:
+            for canary in compiled.canaries(adopted):
+                if canary.problem:
+                    raise Inconclusive(canary.problem)
         return adopted.translator.their_evaluation(result)
 
 

@@ -137,7 +137,9 @@ class McpServer:
         except ValueError as error:
             raise self._fail(f"sent what is not MCP when asked to {what}: {error}") from None
 
-    async def _hold(self, scope: anyio.CancelScope, ready: asyncio.Event, cleanup: ExitStack) -> None:
+    async def _hold(
+        self, scope: anyio.CancelScope, ready: asyncio.Event, cleanup: ExitStack
+    ) -> None:
         try:
             with scope:
                 async with AsyncExitStack() as stack:

@@ -28,7 +28,7 @@ MAX_ROUNDS = 20
 
 _SLOTS = {
     SYSTEM_PROMPT.name: SYSTEM_PROMPT.description,
-    "tools": "More tools for the model, as a JSON list of {name, description, parameters, returns}.",
+    "tools": "More tools, as a JSON list of {name, description, parameters, returns}.",
 }
 _FAILED_CALLS = QuerySpec(
     "failed_calls",
