@@ -46,8 +46,6 @@ class Recorder:
         self, sink: Sink, fingerprint_of: Callable[[int], str | None] | None = None
     ) -> None:
         self._sink = sink
-        if isinstance(fingerprint_of, list):
-            fingerprint_of = fingerprint_of.__getitem__
         self._fingerprint_of = fingerprint_of  # If the caller has them: they are slow to compute.
         self._surface: Surface | None = None
         self._plain_surface: Surface | None = None
