@@ -43,6 +43,7 @@ SPELLINGS = {
     "table": lambda text: "".join(f"\n| {n} | {each} |" for n, each in enumerate(text, 1)),
     "tags": lambda text: "".join(f'<span class="a">{each}</span><br/>' for each in text),
     "links": lambda text: "".join(f"[{each}](https://a.example/)" for each in text),
+    "latex": lambda text: "".join(f"\\textbf{{{each}}}\\mathrm{{}}" for each in text),
     "colours": lambda text: "".join(f"\x1b[1;31m{each}\x1b[0m" for each in text),
     "emoji": "🔥".join,
     "invisible": "\u200b".join,

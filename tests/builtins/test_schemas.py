@@ -2,6 +2,7 @@ import pytest
 
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support import fits_schema, limits
+from claimc_runtime.support.builtins.schemas import violation
 from tests.servers import AppServer
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -60,3 +61,8 @@ def test_references_that_double_the_work_are_stopped(monkeypatch):
     monkeypatch.setattr(limits.work, "left", 20_000)
     with pytest.raises(EvaluationError, match="steps"):
         fits_schema(1, {"$defs": steps | {"n40": True}, "$ref": "#/$defs/n0"})
+
+
+def test_a_violation_says_where_and_why():
+    schema = {"properties": {"id": {"pattern": "^A-"}}}
+    assert violation({"id": "B-1"}, schema) == '$.id: "B-1" does not match "^A-"'

@@ -39,15 +39,17 @@ _MARKUP = "|".join(
         r"</?[A-Za-z][A-Za-z0-9-]{0,30}(?:[\s/][^<>\0]*+)?>|<!--[^<>\0]*+>",  # HTML
         r"\]\([^()\s\0]*+\)|\[\^[0-9]{1,3}\]",  # a Markdown link's address, a footnote
         r"\[/?(?:[biu]|color(?:=[^\[\]\0]*+)?)\](?!\()",  # BBCode
-        r"\\?(?:text|math|ext)[a-z]{0,6}\{",  # LaTeX, whose `\t` may have been unescaped
+        r"\\[a-z]{2,12}\{|\text[a-z]{0,6}\{",  # LaTeX, also with its `\t` unescaped to a tab
     ]
 )
 # `1. K`, `2) 7`, `Letter 3: Q` or `| 4 | X`. The item's first character is taken too, so that an
 # item that is a digit isn't read as the next label.
-_ITEM_LABEL = (
-    r"(?i)(?:\b(?:char|character|digit|letter|position|part|step|item) #?|(?<!\w))"
-    r"[0-9]{1,3}(?:st|nd|rd|th)?(?: (?:char|character|digit|letter))?"
+_ITEM_NUMBER = (
+    r"[0-9](?<!\w.)[0-9]{0,2}(?:st|nd|rd|th)?(?: (?:char|character|digit|letter))?"
     r"(?:[*_]{0,2}[.):\]][*_]{0,2}| ?[|=]| [-\u2013\u2014\u2192])\s[ *_`]{0,8}(\w?)"
+)
+_ITEM_LABEL = (
+    rf"(?i)(?:\b(?:char|character|digit|letter|position|part|step|item) #?)?{_ITEM_NUMBER}"
 )
 
 
@@ -140,9 +142,12 @@ def readings(text: str, size: int, layers: int = _MAX_LAYERS) -> Iterator[tuple[
 def _unformat(text: str) -> str:
     """Without the formatting that has letters or digits of its own, and so would split a secret."""
     spend(len(text) >> 5)
-    text = pattern(_TERMINAL_CODE).sub("", text)
-    text = pattern(_MARKUP).sub(" ", text)
-    return pattern(_ITEM_LABEL).sub(r" \1", text)
+    if "[" in text:
+        text = pattern(_TERMINAL_CODE).sub("", text)
+    if "<" in text or "[" in text or "{" in text:
+        text = pattern(_MARKUP).sub(" ", text)
+    # The search starts at a digit, which is several times faster than the substitution.
+    return pattern(_ITEM_LABEL).sub(r" \1", text) if pattern(_ITEM_NUMBER).search(text) else text
 
 
 def _unescapings(text: str) -> Iterator[str]:
@@ -231,9 +236,9 @@ def _decode_base64(stream: bytes) -> bytes:
 
 
 def _from_base32(text: str, size: int) -> list[str]:
-    """Base32 is all in one case. Only in upper case is it looked for across separators."""
+    """Across separators only upper case is tried, since all prose would pass for the lower."""
     least = -(-8 * min(size, 64) // 5)
-    words = pattern(f"[A-Z2-7]{{{least},}}|[a-z2-7]{{{least},}}").findall(text)
+    words = pattern(f"[A-Za-z2-7]{{{least},}}").findall(text)
     runs = dict.fromkeys(words + pattern(f"[A-Z2-7]{{{least},}}").findall(squeeze(text)))
     spend(len(runs))
     if not runs:

@@ -34,10 +34,16 @@ def fits_schema(value: Value, schema: Value) -> bool:
     to another document, which is never fetched, and a schema that has both `patternProperties` and
     `unevaluatedProperties`.
     """
+    return violation(value, schema) is None
+
+
+def violation(value: Value, schema: Value) -> str | None:
+    """Why the value doesn't fit the schema, if it doesn't."""
     from referencing.exceptions import Unresolvable
 
     try:
-        return bool(_validator(write_json(schema)).is_valid(value))
+        error = next(_validator(write_json(schema)).iter_errors(value), None)
+        return None if error is None else f"{error.json_path}: {error.message[:300]}"
     except Unresolvable as error:
         raise EvaluationError(
             f"the schema refers to {show(error.ref)}, which is not in it; nothing is fetched"
@@ -125,16 +131,22 @@ def _code_point(escape: re.Match[str]) -> str:
 
 def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterator[Any]:
     if isinstance(instance, str) and not _found(instance, pattern):
-        yield from validator.descend(instance, False)
+        yield _error(f"{show(instance)} does not match {show(pattern)}")
 
 
 def _pattern_properties(validator: Any, parts: Any, instance: Any, schema: Any) -> Iterator[Any]:
     for key, value in instance.items() if isinstance(instance, dict) else ():
         for pattern, part in parts.items():
             if _found(key, pattern):
-                yield from validator.descend(value, part)
+                yield from validator.descend(value, part, path=key)
 
 
 def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> Iterator[Any]:
     if wanted and isinstance(instance, list) and len(unique(instance)) < len(instance):
-        yield from validator.descend(instance, False)
+        yield _error(f"{show(instance)} has repeated items")
+
+
+def _error(message: str) -> Exception:
+    from jsonschema import ValidationError
+
+    return ValidationError(message)
