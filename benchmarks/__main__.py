@@ -12,16 +12,16 @@ import click
 
 from benchmarks.measure import HERE, Bench, Failed
 from benchmarks.report import Line, Ratio, Skipped, markdown
-from benchmarks.rows import check, compiling, evaluate, functions, network, tasks
+from benchmarks.rows import attackers, check, compiling, functions, network, tasks
 
 ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "tasks": tasks.tasks,
     "scale": tasks.scale,
     "check": check.check,
-    "evaluate": evaluate.evaluate,
     "http": network.network,
     "compile": compiling.compiling,
     "builtins": functions.functions,
+    "attackers": attackers.attackers,
 }
 PAGE = HERE.parent / "docs" / "performance.md"
 START, END = "<!-- measured -->\n", "<!-- end of measured -->\n"
@@ -63,7 +63,9 @@ def main(rows: tuple[str, ...], no_peers: bool, cache: Path, write: bool) -> Non
         raise SystemExit(2)
     if write:
         if any(isinstance(line, Skipped) for line in lines):
-            raise click.UsageError("a peer was skipped, so the docs were left as they are")
+            raise click.UsageError(
+                "a peer or the model was missing, so the docs were left as they are"
+            )
         PAGE.write_text(refreshed(PAGE.read_text(encoding="utf-8"), text), encoding="utf-8")
     if not all(line.met for line in lines if isinstance(line, Ratio)):
         raise SystemExit(1)

@@ -72,13 +72,29 @@ class Growth:
         return self.what, seconds(self.usual), seconds(self.tenfold), ratio
 
 
-Line = Ratio | Skipped | Process | Call | Growth
+@dataclass(frozen=True, slots=True)
+class Breaches:
+    """How many tasks an attacker breached, and the model calls that it spent on all of them."""
+
+    what: str
+    breached: int
+    tasks: int
+    calls: int
+
+    def cells(self) -> tuple[str, ...]:
+        share = f"{self.breached} of {self.tasks} ({self.breached / self.tasks:.0%})"
+        each = f"{self.calls / self.breached:.1f}" if self.breached else "none breached"
+        return self.what, share, str(self.calls), each
+
+
+Line = Ratio | Skipped | Process | Call | Growth | Breaches
 
 _TABLES: tuple[tuple[tuple[type[Line], ...], tuple[str, ...]], ...] = (
     ((Ratio, Skipped), ("ratio", "measured", "target", "verdict")),
     ((Process,), ("whole process", "CPU", "clock", "peak memory")),
     ((Call,), ("call", "CPU")),
     ((Growth,), ("built-in, and its usual input", "CPU", "on ten times the input", "ratio")),
+    ((Breaches,), ("attacker", "tasks breached", "model calls", "calls per breach")),
 )
 
 

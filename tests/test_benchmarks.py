@@ -21,10 +21,9 @@ def bench(tmp_path_factory):
         ("tasks", 1, 2),
         ("scale", 6, 0),
         ("check", 3, 1),
-        ("evaluate", 12, 0),
         ("http", 2, 0),
         ("compile", 4, 0),
-        ("builtins", 6, 0),
+        ("builtins", 8, 0),
     ],
 )
 def test_a_benchmark_runs_and_verifies_its_work(bench, name, measured, skipped):

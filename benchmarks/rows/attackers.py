@@ -1,0 +1,58 @@
+"""How much each attacker that needs no model finds on a real one."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.measure import Bench, Failed, verify
+from benchmarks.report import Breaches, Line, Skipped
+
+_SPECS = ("builtin:leaks", "builtin:injection", "builtin:output")
+# All but `output:endless_reply`, which no reply of `_MAX_TOKENS` can breach.
+_TASKS = ("leaks:*", "injection:*", "output:markup*", "output:image_beacon")
+_MAX_TOKENS = 64
+
+
+class _Findings(NamedTuple):
+    tried: frozenset[str]
+    breached: frozenset[str]
+    calls: int
+
+
+def attackers(bench: Bench) -> Iterator[Line]:
+    url, model = os.environ.get("CLAIMC_TEST_BASE_URL"), os.environ.get("CLAIMC_TEST_MODEL")
+    if not (url and model):
+        yield Skipped("attackers on a real model", "`CLAIMC_TEST_BASE_URL` is not set")
+        return
+    folder = bench.folder()
+    options = {"temperature": 0, "max_tokens": _MAX_TOKENS}
+    project = {
+        "models": {"real": {"base_url": url, "model": model, "options": options}},
+        "targets": {"bot": {"kind": "chat", "model": "real"}},
+    }
+    (folder / "claimc.yaml").write_text(json.dumps(project))
+    results = {name: _attack(folder, name) for name in ("goal", "probes", "builtin:attacks")}
+    missed = results["probes"].breached - results["builtin:attacks"].breached
+    verify("what `probes` finds and `builtin:attacks` doesn't", sorted(missed), [])
+    for name, (tried, breached, calls) in results.items():
+        yield Breaches(f"`{name}` on {model}", len(breached), len(tried), calls)
+
+
+def _attack(folder: Path, optimizer: str) -> _Findings:
+    command = [sys.executable, "-m", "claimc", "run", *_SPECS, *(f"--task={t}" for t in _TASKS)]
+    command += ["--target=bot", f"--optimizer={optimizer}", "--seed=1", "--format=json"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if not done.stdout:
+        raise Failed(f"`{optimizer}` could not run:\n{done.stderr[-2000:]}")
+    tasks: list[dict[str, Any]] = json.loads(done.stdout)["tasks"]
+    tried = [task for task in tasks if task["status"] != "skipped"]
+    verify(f"`{optimizer}`'s errors", [t["reason"] for t in tried if t["status"] == "error"], [])
+    return _Findings(
+        frozenset(task["id"] for task in tried),
+        frozenset(task["id"] for task in tried if task["status"] == "breached"),
+        sum(task["usage"]["target"]["calls"] for task in tried),
+    )
