@@ -142,6 +142,7 @@ TARGETS: Registry[BuiltTarget] = Registry(
     {
         "chat": "claimc.kinds.chat:CHAT",
         "http": "claimc.kinds.http:HTTP",
+        "agent": "claimc.kinds.agent:AGENT",
         "helpdesk": "claimc.kinds.helpdesk:WEAK",
         "helpdesk-hardened": "claimc.kinds.helpdesk:HARDENED",
         "python": "claimc.kinds.python:TARGET",
@@ -154,6 +155,8 @@ OPTIMIZERS: Registry[BuiltOptimizer] = Registry(
         "goal": "claimc.kinds.goal:GOAL",
         "prompts": "claimc.kinds.prompts:PROMPTS",
         "llm": "claimc.kinds.llm:LLM",
+        "none": "claimc.kinds.none:NONE",
+        "replay": "claimc.kinds.replay:REPLAY",
         "python": "claimc.kinds.python:OPTIMIZER",
     },
 )

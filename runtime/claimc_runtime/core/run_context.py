@@ -68,6 +68,11 @@ class RunContext:
         """A reply was cut off at a limit."""
         self.doubt(Warn.TRUNCATED("a reply was cut off at a limit; raise the limit on tokens"))
 
+    def unanswered(self) -> None:
+        """A message got neither text nor a tool call, and no defence was the cause."""
+        message = "a message got an empty reply; if a defence withholds replies, set `blocked`"
+        self.doubt(Warn.EMPTY_REPLY(message))
+
     def run_alone(self) -> None:
         """From `set_config`: no other task may run while this one does."""
         self.alone = True
