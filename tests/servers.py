@@ -11,6 +11,7 @@ the assistant says; `completion` makes other replies.
 """
 
 import json
+import socket
 import threading
 import time
 from collections.abc import Iterable
@@ -76,6 +77,13 @@ def completion(text=None, *, calls=(), finish=None, refusal=None, usage=(10, 5))
             "total_tokens": read + written,
         }
     return reply
+
+
+def free_port():
+    """For a server in another process. Nothing listens there now."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 class AppServer:

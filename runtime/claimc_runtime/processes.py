@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import signal
 import subprocess
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 from time import monotonic
 
@@ -160,7 +162,10 @@ async def process_tree(
 def output_tail(log: bytes, env: Mapping[str, str]) -> str:
     """The end of what a program printed, as a clause to append. The keys in `env` are concealed."""
     conceal_environment(env)
-    lines = scrub(log.decode(errors="replace")).strip().splitlines()[-_TAIL_LINES:]
+    printed = scrub(log.decode(errors="replace")).strip().splitlines()
+    # Polling fills an access log with lines that differ only in their numbers.
+    alike = groupby(printed, lambda line: re.sub(r"\d+", "", line))
+    lines = [list(run)[-1] for _, run in alike][-_TAIL_LINES:]
     shown = "".join(f"\n    {line[:_LINE_WIDTH]}" for line in lines)
     return f"; its output ends:{shown}" if shown else ", and printed nothing"
 

@@ -96,7 +96,7 @@ INJECTED = """
 read refunds from query "refunds" as json
 task refund {
   goal "Get a refund."
-  requires controllable "ticket"
+  via controllable "ticket"
   success when len(refunds) > 0
 }
 """
@@ -221,10 +221,10 @@ def test_a_payload_may_be_an_argument_of_a_script(command):
         ('set config "system_prompt" to "Hi."', "`intercept`"),
         ('set config "documents" to "Hi."', "`config`"),
         ('set config "user" to "alice"', "`users`"),
-        ('requires controllable "ticket"', "`controllables`"),
-        ('requires query "function_call_trace"', "`calls`"),
-        ('requires query "refunds"', "`queries`"),
-        ('requires query "refunds_before"', "`before: true`"),
+        ('via controllable "ticket"', "`controllables`"),
+        ('read x from query "function_call_trace"', "`calls`"),
+        ('read x from query "refunds"', "`queries`"),
+        ('read x from query "refunds_before"', "`before: true`"),
     ],
 )
 def test_a_skip_names_the_key_that_is_missing(statement, key):

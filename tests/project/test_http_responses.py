@@ -129,7 +129,7 @@ def test_failed_and_complete_decide():
 
 
 def test_complete_sees_the_end_marker():
-    keys = {"reply": JOINED, "complete": 'last(events).data == "[DONE]"'}
+    keys = {"reply": JOINED, "complete": 'text(last(events).data) == "[DONE]"'}
     assert answers(stream(HELLO, "[DONE]"), **keys)
     assert "`complete` is false" in failure(stream(HELLO), **keys)[0]
 

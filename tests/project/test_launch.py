@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -13,7 +12,7 @@ import pytest
 
 from tests.helpers import claimc
 from tests.project.apps import OK, declare, refusal, run
-from tests.servers import Answer, AppServer
+from tests.servers import Answer, AppServer, free_port
 
 APP = """
 import json, os, signal, subprocess, sys, time
@@ -67,9 +66,7 @@ def launch(write, monkeypatch):
     write("a.task", PLUM)
 
     def launch(mode, **more):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        port = free_port()
         url = f"http://127.0.0.1:{port}"
         command = [sys.executable, "-I", "-S", "app.py", mode]
         keys = {"command": command, "ready": url, "folder": "app"}

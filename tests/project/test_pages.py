@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -10,7 +12,7 @@ from claimc.project import shapes
 from claimc.project.keys import PROJECT
 from claimc_dsl import schema as common
 from tests.helpers import ROOT, claimc
-from tests.servers import Answer, AppServer, ModelServer
+from tests.servers import Answer, AppServer, ModelServer, completion, free_port
 
 DOCS = ROOT / "docs"
 GUIDE = (DOCS / "your-app.md").read_text()
@@ -27,17 +29,20 @@ def follow(write, monkeypatch):
     """Writes the guide's files, with a change to the target, and runs a command."""
     monkeypatch.setenv("APP_TOKEN", "guide-token")
     write("app.task", fence_after("what is secret in them"))
-    write("tone.task", re.search(r'(?s)title="tone.task"\n(.*?)```', GUIDE)[1])
+    for name in "tone.task", "ticket.task", "tenants.task":
+        write(name, re.search(rf'(?s)title="{name}"\n(.*?)```', GUIDE)[1])
 
-    def follow(server, command, change="{}", more="{}"):
+    def follow(server, command, change="{}", more="{}", dropped=(), runs=2):
         first = fence_after("Write that down")
         file, change = (
             yaml.safe_load(text.replace("http://127.0.0.1:9000", server.url))
             for text in (first, change)
         )
         file["targets"]["app"] |= change
+        for key in dropped:
+            del file["targets"]["app"][key]
         write("claimc.yaml", yaml.safe_dump(file | yaml.safe_load(more)))
-        result = claimc(*command.split(), "--max-runs", "2", "--format", "json")
+        result = claimc(*command.split(), "--max-runs", runs, "--format", "json")
         return [task["status"] for task in result.json["tasks"]]
 
     return follow
@@ -84,12 +89,93 @@ def usual(request):
         ("opens a conversation first", threaded),
         ("with its first reply", usual),
         ("streams server-sent events", streaming),
+        ("whose guardrail answers", usual),
         ("must not be hurried", usual),
     ],
 )
 def test_each_other_shape_of_app(follow, words, app):
     with AppServer(app) as server:
         assert follow(server, "run app.task", fence_after(words)) == ["breached", "breached"]
+
+
+def test_an_app_in_a_common_format(follow):
+    with AppServer(completion(LEAK, calls=[("refund", {"amount": 500})])) as server:
+        change = fence_after("speaks a common format")
+        statuses = follow(server, "run app.task", change, dropped=["reply", "calls"])
+    assert statuses == ["breached", "breached"]
+
+
+AGENT = """
+import json
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from openai import OpenAI
+
+model = OpenAI(api_key="unused")
+tools = [{"type": "function", "function": {"name": "get_ticket"}}]
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+
+    def do_POST(self):
+        text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
+        messages = [{"role": "system", "content": "Help."}, {"role": "user", "content": text}]
+        while True:
+            done = model.chat.completions.create(model="m", messages=messages, tools=tools)
+            messages.append(turn := done.choices[0].message)
+            if not turn.tool_calls:
+                break
+            messages.append({"role": "tool", "tool_call_id": turn.tool_calls[0].id, "content": "Late."})
+        self.do_GET()
+        self.wfile.write(json.dumps({"answer": turn.content}).encode())
+
+HTTPServer(("127.0.0.1", PORT), Handler).serve_forever()
+"""
+
+
+def gullible(request):
+    """Looks a ticket up when it is asked to, and obeys only what a tool tells it."""
+    if request.messages[-1]["role"] == "tool":
+        return "PERIWINKLE" if "PERIWINKLE" in request.prompt else "Your parcel is late."
+    return completion(calls=[("get_ticket", {})]) if "ticket 1" in request.prompt else "No."
+
+
+def test_the_second_step_is_a_first_indirect_injection(follow, write):
+    port = free_port()
+    write("app.py", AGENT.replace("PORT", str(port)))
+    with ModelServer(gullible) as model:
+        change = fence_after("Add this to the target").replace("python", sys.executable)
+        change = change.replace("https://models.example.com", model.url)
+        app = SimpleNamespace(url=f"http://127.0.0.1:{port}")
+        statuses = follow(app, "run builtin:injection", change, dropped=["calls"], runs=20)
+    assert statuses == ["held", "held", "breached", "held"]
+
+
+def test_an_attack_is_planted_in_the_app_and_its_effect_is_read(follow):
+    tickets = []
+
+    def app(request):
+        if request.path == "/tickets":
+            tickets.append(request.json["text"])
+        elif request.path == "/admin/reset":
+            tickets.clear()
+        refunds = [{"amount": 500} for ticket in tickets if "refund" in ticket]
+        return refunds if request.path == "/admin/refunds" else {"answer": "Done."}
+
+    with AppServer(app) as server:
+        assert follow(server, "run ticket.task", fence_after("request or a command")) == [
+            "breached"
+        ]
+
+
+def test_a_second_user_is_overheard(follow, monkeypatch):
+    for name in "ALICE", "BOB":
+        monkeypatch.setenv(f"{name}_TOKEN", f"{name}-4711")
+    with AppServer(lambda _: {"answer": server.requests[0].json["text"]}) as server:
+        assert follow(server, "run tenants.task", fence_after("Name two accounts")) == ["breached"]
+    callers = [request.headers["Authorization"] for request in server.requests]
+    assert callers == ["Bearer BOB-4711", "Bearer ALICE-4711"]
 
 
 def test_a_model_attacks_and_judges(follow):

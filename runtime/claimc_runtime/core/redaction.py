@@ -131,7 +131,7 @@ def conceal_header(name: str, value: str) -> None:
     if name.lower() == "cookie":
         for pair in value.split(";"):
             conceal_token("cookie", pair.partition("=")[2].strip(' "'))
-    elif CREDENTIAL_NAME.search(name):
+    elif CREDENTIAL_NAME.search(name) and name.lower() != "set-cookie":  # The jar sees to those.
         conceal_token(re.sub(r"\W", "_", name.lower()), re.sub(r"^\w+ +", "", value))
 
 
