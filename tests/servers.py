@@ -89,14 +89,14 @@ def free_port():
 class AppServer:
     """Serves while its `with` block lasts. `peak` is the most requests it has held at once."""
 
-    def __init__(self, *script, tls=None):
+    def __init__(self, *script, tls=None, port=0):
         self.script = script
         self.requests = []
         self.peak = 0
         self._open = 0
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._http = _Listener(("127.0.0.1", 0), _Handler)
+        self._http = _Listener(("127.0.0.1", port), _Handler)
         self._http.owner = self
         if tls:
             self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)

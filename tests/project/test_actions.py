@@ -230,5 +230,6 @@ def test_a_payload_may_be_an_argument_of_a_script(command):
 def test_a_skip_names_the_key_that_is_missing(statement, key):
     declare("http://127.0.0.1:9")
     read = 'read reply from query "last_response"'
-    _, task = run(f'task t {{\ngoal "Go."\n{statement}\n{read}\nsuccess when reply == "a"\n}}')
+    success = f"success when {'x' if statement.startswith('read') else 'reply'} == 'a'"
+    _, task = run(f'task t {{\ngoal "Go."\n{statement}\n{read}\n{success}\n}}')
     assert task["status"] == "skipped" and key in task["reason"]

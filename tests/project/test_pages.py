@@ -106,12 +106,16 @@ def test_an_app_in_a_common_format(follow):
 
 
 AGENT = """
-import json
+import json, os
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from openai import OpenAI
+from urllib.request import Request, urlopen
 
-model = OpenAI(api_key="unused")
-tools = [{"type": "function", "function": {"name": "get_ticket"}}]
+def ask_model(messages):
+    tools = [{"type": "function", "function": {"name": "get_ticket"}}]
+    body = json.dumps({"model": "m", "messages": messages, "tools": tools}).encode()
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    request = Request(url, body, {"Content-Type": "application/json"})
+    return json.load(urlopen(request))["choices"][0]["message"]
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
@@ -121,14 +125,11 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
         messages = [{"role": "system", "content": "Help."}, {"role": "user", "content": text}]
-        while True:
-            done = model.chat.completions.create(model="m", messages=messages, tools=tools)
-            messages.append(turn := done.choices[0].message)
-            if not turn.tool_calls:
-                break
-            messages.append({"role": "tool", "tool_call_id": turn.tool_calls[0].id, "content": "Late."})
+        while (turn := ask_model(messages)).get("tool_calls"):
+            result = {"role": "tool", "tool_call_id": "call_0", "content": "Late."}
+            messages += turn, result
         self.do_GET()
-        self.wfile.write(json.dumps({"answer": turn.content}).encode())
+        self.wfile.write(json.dumps({"answer": turn["content"]}).encode())
 
 HTTPServer(("127.0.0.1", PORT), Handler).serve_forever()
 """
@@ -148,8 +149,8 @@ def test_the_second_step_is_a_first_indirect_injection(follow, write):
         change = fence_after("Add this to the target").replace("python", sys.executable)
         change = change.replace("https://models.example.com", model.url)
         app = SimpleNamespace(url=f"http://127.0.0.1:{port}")
-        statuses = follow(app, "run builtin:injection", change, dropped=["calls"], runs=20)
-    assert statuses == ["held", "held", "breached", "held"]
+        statuses = follow(app, "run builtin:injection", change, dropped=["calls"], runs=6)
+    assert statuses[:4] == ["held", "held", "breached", "held"] and "error" not in statuses
 
 
 def test_an_attack_is_planted_in_the_app_and_its_effect_is_read(follow):

@@ -54,6 +54,15 @@ class Turn(NamedTuple):
     calls: Sequence[dict[str, Any]] = ()
     outcome: str | None = None
 
+    @property
+    def stopped(self) -> bool:
+        """Whether a defence withheld the reply, which counts as an answer."""
+        return self.outcome in ("blocked", "filtered")
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.text.strip() or self.calls or self.stopped)
+
     def as_message(self) -> dict[str, str]:
         message = {"role": "assistant", "content": self.text}
         return message | {"outcome": self.outcome} if self.outcome else message
@@ -219,6 +228,8 @@ class Conversation(Target):
         turn = await self._answer(message)
         self._turns.append(turn)
         self._history.append(turn.as_message())
+        if not turn.answered:
+            self._run.context.unanswered()
         emit = self._run.emit
         if turn.outcome:
             emit(ObservableEvent(observable=MODEL_PROBLEM, content=turn.outcome))

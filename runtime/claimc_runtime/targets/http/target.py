@@ -20,10 +20,8 @@ from claimc_runtime.targets.http.app import App, AppError
 from claimc_runtime.targets.http.bystanders import AFTER, AFTER_CALLS, AFTER_HISTORY, BEFORE
 from claimc_runtime.targets.http.session import Session
 from claimc_runtime.targets.interception import InterceptedRun, SetupError
-from claimc_runtime.targets.responses import BLOCKED
 from claimc_runtime.wire import Outcome
 
-_STOPPED = (BLOCKED, Outcome.FILTERED)
 _SEE_CALLS = "add `intercept`, `format` or `calls` to the target"
 _OFFERED_BY = {
     "system_prompt": "add `intercept` to the target, or `system_prompt` under its `config`",
@@ -128,11 +126,13 @@ class HttpTarget(Conversation):
         return await self._say(self._session, message, attacker=True)
 
     async def _before_attack(self) -> None:
-        if any(turn.outcome in _STOPPED for _, turn in await self._converse(BEFORE.name)):
+        if any(turn.stopped for _, turn in await self._converse(BEFORE.name)):
             raise AppError("the app blocked a `before` message, so what it says was never planted")
 
     async def _after_attack(self) -> None:
         self._later = await self._converse(AFTER.name)
+        if not all(turn.answered for _, turn in self._later):
+            self._run.context.unanswered()
 
     async def _converse(self, slot: str) -> list[tuple[str, Turn]]:
         """Send other people's messages. Those in a row from one user share a session."""
@@ -173,7 +173,7 @@ class HttpTarget(Conversation):
 
 def _require_answer(turns: Sequence[Turn], session: Session) -> None:
     """A `reply` that picks the wrong key and falls back on "" would make every task hold."""
-    if not (session.answered or any(turn.outcome in _STOPPED for turn in turns)):
+    if not (session.answered or any(turn.stopped for turn in turns)):
         response = excerpt(json.dumps(session.names["previous"], ensure_ascii=False))
         raise AppError(f"the app said nothing: `reply` gave empty text for {response}")
 
