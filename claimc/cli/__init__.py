@@ -20,6 +20,8 @@ COMMANDS = (
     "report",
     "rescore",
     "diff",
+    "show",
+    "compare",
     "init",
     "list",
     "fmt",
