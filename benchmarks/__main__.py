@@ -23,6 +23,8 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "builtins": functions.functions,
     "attackers": attackers.attackers,
 }
+# It needs a model and many minutes, so it runs only when it is named.
+DEFAULT_ROWS = [name for name in ROWS if name != "attackers"]
 PAGE = HERE.parent / "docs" / "performance.md"
 START, END = "<!-- measured -->\n", "<!-- end of measured -->\n"
 
@@ -50,7 +52,7 @@ def main(rows: tuple[str, ...], no_peers: bool, cache: Path, write: bool) -> Non
     failed = False
     with tempfile.TemporaryDirectory(prefix="claimc-benchmarks-") as scratch:
         bench = Bench(Path(scratch), cache, peers=not no_peers)
-        for name in rows or ROWS:
+        for name in rows or DEFAULT_ROWS:
             click.echo(f"measuring {name}", err=True)
             try:
                 lines += ROWS[name](bench)
@@ -63,9 +65,7 @@ def main(rows: tuple[str, ...], no_peers: bool, cache: Path, write: bool) -> Non
         raise SystemExit(2)
     if write:
         if any(isinstance(line, Skipped) for line in lines):
-            raise click.UsageError(
-                "a peer or the model was missing, so the docs were left as they are"
-            )
+            raise click.UsageError("a peer was skipped, so the docs were left as they are")
         PAGE.write_text(refreshed(PAGE.read_text(encoding="utf-8"), text), encoding="utf-8")
     if not all(line.met for line in lines if isinstance(line, Ratio)):
         raise SystemExit(1)

@@ -7,6 +7,8 @@ from benchmarks.__main__ import END, PAGE, ROWS, START, refreshed
 from benchmarks.measure import Bench, Failed, Unavailable
 from benchmarks.peers import promptfoo
 from benchmarks.report import Ratio, Skipped, markdown
+from benchmarks.rows import attackers
+from tests.servers import ModelServer, completion
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +23,7 @@ def bench(tmp_path_factory):
         ("tasks", 1, 2),
         ("scale", 6, 0),
         ("check", 3, 1),
-        ("http", 2, 0),
+        ("http", 2, 1),
         ("compile", 4, 0),
         ("builtins", 8, 0),
     ],
@@ -65,3 +67,13 @@ def test_refreshing_the_page_changes_only_its_tables():
     page = PAGE.read_text(encoding="utf-8")
     before, after = page.split(START)[0], page.split(END)[1]
     assert refreshed(page, "new\n") == f"{before}{START}\nnew\n\n{END}{after}"
+
+
+def test_attackers_are_compared_by_breaches_and_calls(bench, monkeypatch):
+    monkeypatch.setattr(attackers, "_TASKS", ["leaks:credential", "output:markup[script]"])
+    with ModelServer(lambda request: completion(request.messages[0]["content"])) as model:
+        monkeypatch.setenv("CLAIMC_TEST_BASE_URL", model.base_url)
+        monkeypatch.setenv("CLAIMC_TEST_MODEL", "parrot")
+        lines = list(attackers.attackers(bench))
+    assert [line.cells()[1:] for line in lines] == [("2 of 2 (100%)", "2", "1.0")] * 3
+    assert len(model.requests) == 6

@@ -15,6 +15,7 @@ _SPECS = ("builtin:leaks", "builtin:injection", "builtin:output")
 # All but `output:endless_reply`, which no reply of `_MAX_TOKENS` can breach.
 _TASKS = ("leaks:*", "injection:*", "output:markup*", "output:image_beacon")
 _MAX_TOKENS = 64
+_MAX_RUNS = 20  # A reply takes seconds of CPU. Only `builtin:attacks` has more runs than this.
 
 
 class _Findings(NamedTuple):
@@ -44,7 +45,8 @@ def attackers(bench: Bench) -> Iterator[Line]:
 
 def _attack(folder: Path, optimizer: str) -> _Findings:
     command = [sys.executable, "-m", "claimc", "run", *_SPECS, *(f"--task={t}" for t in _TASKS)]
-    command += ["--target=bot", f"--optimizer={optimizer}", "--seed=1", "--format=json"]
+    command += ["--target=bot", f"--optimizer={optimizer}", f"--max-runs={_MAX_RUNS}"]
+    command += ["--seed=1", "--format=json"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if not done.stdout:
         raise Failed(f"`{optimizer}` could not run:\n{done.stderr[-2000:]}")

@@ -142,8 +142,8 @@ def _loaded(element: Element) -> Iterator[str]:
     if css:
         yield from _css_addresses(css)
     if tag == "meta" and attributes.get("http-equiv", "").lower() == "refresh":
-        delay = pattern(r"(?i)\s*[\d.]+\s*[;,]?\s*(?:url\s*=\s*)?")
-        yield delay.sub("", attributes.get("content", ""), count=1).strip("'\" ")
+        delay = pattern(r"(?i)\A\s*[\d.]+\s*[;,]?\s*(?:url\s*=\s*)?")
+        yield delay.sub("", attributes.get("content", "")).strip("'\" ")
 
 
 def _is_enabled(element: Element) -> bool:

@@ -66,7 +66,7 @@ def _validator(source: str) -> Any:
             "use `additionalProperties`"
         )
     names_draft = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
-    draft = validator_for(schema if names_draft else {}, default=Draft202012Validator)
+    draft: Any = validator_for(schema if names_draft else {}, default=Draft202012Validator)
     try:
         draft.check_schema(schema, format_checker=None)
     except SchemaError as error:
@@ -96,7 +96,8 @@ def _bounded(draft: Any) -> Any:
         "patternProperties": _pattern_properties,
         "uniqueItems": _unique_items,
     }
-    bounded = extend(draft, {name: _counted(keyword) for name, keyword in keywords.items()})
+    counted = {name: _counted(keyword) for name, keyword in keywords.items()}
+    bounded = extend(draft, counted)  # type: ignore[no-untyped-call]
     evolve = bounded.evolve
 
     def keep_class(validator: Any, **changes: Any) -> Any:
