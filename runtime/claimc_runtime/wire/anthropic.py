@@ -44,7 +44,8 @@ def read_stream(events: Sequence[Event]) -> Reply:
     usage: Json = {}
     reason, complete = "", False
     for kind, data in payloads(events):
-        index, delta = str(data.get("index")), map_at(data, "delta")
+        index = str(data.get("index"))
+        delta = map_at(data, "delta") if kind in ("content_block_delta", "message_delta") else {}
         match kind:
             case "message_start":
                 usage |= map_at(map_at(data, "message"), "usage")

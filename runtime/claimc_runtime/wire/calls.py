@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from claimc_runtime.network.documents import parse_document
+from claimc_runtime.network.json_values import parse_document
 from claimc_runtime.wire.fields import Json, quote
 
 ID_KEYS = ("call_id", "toolCallId", "tool_call_id", "id")

@@ -5,6 +5,10 @@ from typing import Any, NamedTuple, TypeGuard
 from claimc_runtime.wire.fields import Json, WireError, as_text, map_at, quote, text_at
 
 _TEXT_PARTS = ("text", "input_text", "output_text")
+_MEDIA_PARTS = (
+    *("image", "image_url", "input_image", "input_audio", "file", "input_file"),
+    *("document", "search_result", "tool_reference"),
+)
 _INSTRUCTING_ROLES = ("system", "developer")
 
 
@@ -71,7 +75,8 @@ class ToolResult(NamedTuple):
 
 def _is_parts(content: Any) -> TypeGuard[list[Json]]:
     return isinstance(content, list) and all(
-        isinstance(part, dict) and "type" in part for part in content
+        isinstance(part, dict) and part.get("type") in _TEXT_PARTS + _MEDIA_PARTS
+        for part in content
     )
 
 

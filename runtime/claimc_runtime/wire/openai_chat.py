@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from claimc_runtime.wire.calls import Call, PartialCalls
+from claimc_runtime.wire.calls import Call, PartialCall, PartialCalls
 from claimc_runtime.wire.content import (
     Tool,
     ToolResult,
@@ -112,7 +112,11 @@ def _add_piece(calls: PartialCalls, piece: Json) -> None:
     function = custom or map_at(piece, "function")
     index, id, name = str(piece.get("index")), text_at(piece, "id"), text_at(function, "name")
     call = calls[index]
-    if name and call.name and (name != call.name or id not in ("", call.id)):
+    if (
+        name
+        and call.name
+        and (name != call.name or id not in ("", call.id) or _restarts(call, function))
+    ):
         call = calls.start(index)
     call.id, call.name = call.id or id, call.name or name
     call.free_text |= bool(custom)
@@ -120,6 +124,12 @@ def _add_piece(calls: PartialCalls, piece: Json) -> None:
         call.pieces.append(arguments)
     elif arguments is not None:
         call.arguments = arguments
+
+
+def _restarts(call: PartialCall, function: Json) -> bool:
+    """Whether a piece opens arguments of its own, where the call's have just closed."""
+    opens = str(function.get("arguments")).startswith("{")
+    return opens and (call.arguments is not None or "".join(call.pieces[-1:]).endswith("}"))
 
 
 def instructions(request: Json) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from claimc_runtime.network.documents import parse_document
+from claimc_runtime.network.json_values import parse_document
 from claimc_runtime.wire.calls import Call, PartialCalls
 from claimc_runtime.wire.content import content_text
 from claimc_runtime.wire.failures import body_failure, stream_failure
