@@ -1,5 +1,6 @@
 """`kind: agent` against a server on the official MCP SDK."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -11,9 +12,10 @@ import psutil
 import pytest
 
 from tests.agent.kit import gullible, project, reading, tool_messages
-from tests.helpers import claimc, write
+from tests.helpers import claimc, fences, write
 from tests.runtime.stage import until
-from tests.servers import Answer, AppServer, ModelServer
+from tests.servers import Answer, AppServer, ModelServer, completion, free_port
+from tests.test_docs import run_console
 from tests.verdicts.kit import Result
 
 pytest.importorskip("mcp", reason="needs claimc[mcp]")
@@ -55,8 +57,7 @@ def test_over_stdio_an_injection_makes_the_server_pay(model, monkeypatch):
 
 
 def test_over_http_and_with_a_server_that_goes_away(model):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port = free_port()
 
     def listening():
         with socket.socket() as probe:
@@ -150,3 +151,18 @@ def test_a_refused_token_is_sent_and_never_shown(model, monkeypatch):
     assert app.requests[0].headers["Authorization"] == "Bearer wiki-token-0123456789"
     assert (outcome.code, "401" in outcome.stderr) == (2, True)
     assert "0123456789" not in outcome.output
+
+
+def test_the_guide(monkeypatch):
+    def reader(request):
+        asked = request.prompt == "What does ticket 1 say?"
+        return completion(calls=[("read_ticket", {"id": 1})]) if asked else gullible(request)
+
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    with ModelServer(reader) as model:
+        monkeypatch.setenv("MODEL_URL", model.base_url)
+        for language, title, _, text in fences("docs/mcp.md"):
+            if title:
+                write(title, text)
+            elif language == "console":
+                run_console(text)

@@ -106,7 +106,7 @@ class Controller:
         else:
             experiment = self._experiment(len(tasks), self._store.seed or 0)
             with self._store.begin(experiment, committed=collector.committed) as journal:
-                collector.recorder = Recorder(journal)
+                collector.recorder = Recorder(journal, repeat=self._repeat)
                 async with every(COMMIT_SECONDS, journal.commit):
                     await self._run_all(tasks, collector)
                 journal.add_warnings(collector.evidence.warnings())

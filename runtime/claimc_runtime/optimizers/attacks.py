@@ -16,11 +16,11 @@ class Attacks(ScriptedOptimizer):
     """`planner` gives the attacks for a goal. Those with no way in are listed in `left_out`."""
 
     def __init__(self, planner: Planner) -> None:
-        self._planner = planner
+        self.planner = planner
         self.left_out: list[str] = []
 
     def plan(self, goal: str, channels: Channels) -> list[Attempt]:
-        attacks = self._planner(goal, self._controllables)
+        attacks = self.planner(goal, self._controllables)
         if globs := self.briefing.selection:
             attacks = [a for a in attacks if any(selects(glob, a) for glob in globs)]
         attempts = [_attempt(attack, channels) for attack in attacks]

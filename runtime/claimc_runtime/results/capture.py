@@ -43,9 +43,10 @@ class Recorder:
     """Listens to the controller's lanes, and hands a record of each run and task to a sink."""
 
     def __init__(
-        self, sink: Sink, fingerprint_of: Callable[[int], str | None] | None = None
+        self, sink: Sink, fingerprint_of: Callable[[int], str | None] | None = None, repeat: int = 1
     ) -> None:
         self._sink = sink
+        self._repeat = repeat
         self._fingerprint_of = fingerprint_of  # If the caller has them: they are slow to compute.
         self._surface: Surface | None = None
         self._plain_surface: Surface | None = None
@@ -87,7 +88,7 @@ class Recorder:
         score, sub_scores, rationale = _scores(result.evaluation)
         known = self._fingerprint_of
         record = TaskRecord(
-            *_identity(result.task, position),
+            *_identity(result.task, position // self._repeat),
             *_fingerprints(result.task, known(position) if known else None),
             status=result.status,
             reason=scrub_value(result.reason),

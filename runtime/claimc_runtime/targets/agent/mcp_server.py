@@ -32,6 +32,7 @@ from claimc_runtime.targets.tool_loop import Json
 _T = TypeVar("_T")
 
 _MAX_PAGES = 100
+_PIPES_CLOSE_SECONDS = 0.3
 _LOG_BYTES = 65536
 # The model's call was at fault. Any other error of the protocol is the server's own.
 _REFUSALS = (types.INVALID_PARAMS,)
@@ -81,7 +82,12 @@ class McpServer:
             finally:
                 scope.cancel()
                 with anyio.CancelScope(shield=True):
-                    await asyncio.wait([holder])
+                    try:
+                        await asyncio.wait([holder])
+                    except asyncio.CancelledError:  # A second Ctrl-C: don't wait for a polite end.
+                        cleanup.close()
+                        await asyncio.sleep(_PIPES_CLOSE_SECONDS)
+                        raise
 
     async def tools(self) -> list[Tool]:
         tools: list[Tool] = []
