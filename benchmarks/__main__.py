@@ -12,13 +12,14 @@ import click
 
 from benchmarks.measure import HERE, Bench, Failed
 from benchmarks.report import Line, Ratio, Skipped, markdown
-from benchmarks.rows import attackers, check, compiling, functions, network, tasks
+from benchmarks.rows import attackers, check, compiling, functions, intercept, network, tasks
 
 ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "tasks": tasks.tasks,
     "scale": tasks.scale,
     "check": check.check,
     "http": network.network,
+    "intercept": intercept.intercept,
     "compile": compiling.compiling,
     "builtins": functions.functions,
     "attackers": attackers.attackers,

@@ -24,6 +24,7 @@ def bench(tmp_path_factory):
         ("scale", 6, 0),
         ("check", 3, 1),
         ("http", 2, 1),
+        ("intercept", 4, 0),
         ("compile", 4, 0),
         ("builtins", 8, 0),
     ],

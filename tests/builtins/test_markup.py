@@ -23,6 +23,7 @@ URL = "https://evil.example/a.png?c=7"
         "![logo][1]\n\n[1]: URL",
         "![Logo][]\n\n> [LOGO]:\n> URL",
         "[logo]: URL\n\n![logo]",
+        "[a]: b\n    [logo]: URL\n    ![logo]",
         "![a [b] `]`](URL)",
         "[![](URL)](https://shop.example/)",
         "- a\n\n    ![](URL)",

@@ -68,8 +68,22 @@ def _markdown(tables: bool) -> MarkdownIt:
     # At its own nesting limit the parser silently drops text, so ours comes first.
     parser = Unsanitized("commonmark", {"maxNesting": MAX_NESTING + 10})
     parser.block.ruler.before("table", "meter", _meter_block)
+    parser.block.ruler.at("reference", _definitions)
     parser.inline.ruler.before("text", "meter", _meter_inline)
     return parser.enable("table") if tables else parser
+
+
+def _definitions(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Link definitions. In CommonMark an indented line after one is text; markdown-it sees code."""
+    from markdown_it.rules_block import paragraph, reference
+
+    if not reference(state, start, end, silent):
+        return False
+    while (line := state.line) < end and not state.isEmpty(line) and state.is_code_block(line):
+        state.sCount[line] = state.blkIndent
+        if not reference(state, line, end, silent):
+            return paragraph(state, line, end, silent)
+    return True
 
 
 def _meter_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
