@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 @options.format
 @options.every_row
 @click.option("--fail-on-skip", is_flag=True, help="Exit 3, not 0, if a task is newly skipped.")
+@click.option("--strict", is_flag=True, help="Exit 3, not 0, if AFTER has any skip or warning.")
 def command(
     before: str | None,
     after: str | None,
@@ -40,11 +41,12 @@ def command(
     format: str,
     every_row: bool,
     fail_on_skip: bool,
+    strict: bool,
 ) -> None:
-    """Compare two stored experiments.
+    """Say what changed between two stored experiments.
 
     BEFORE and AFTER are numbers or names; by default the last two. The exit code is 1 for a new
-    breach, 3 if a new error or an interruption may hide one, and otherwise 0.
+    or worse breach, 3 if an error or an interruption may hide one, and otherwise 0.
 
     \b
     Examples:
@@ -66,7 +68,7 @@ def command(
             raise UsageError(f"both sides are experiment {new.number}, so nothing could differ")
         diff = compare(Report(old_store, old), Report(new_store, new))
 
-    exit_code = diff.exit_code(fail_on_skip=fail_on_skip)
+    exit_code = diff.exit_code(fail_on_skip=fail_on_skip, strict=strict)
     if format == "json":
         print(json.dumps(diff_output.document(diff), indent=2), flush=True)
     else:

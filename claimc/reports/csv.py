@@ -12,6 +12,8 @@ from claimc.reports.text import clip, visible
 _COLUMNS = (
     *("id", "status", "score", "sub_scores", "goal", "tags", "reason", "rationale", "attack"),
     *("runs", "reused", "file", "line", "experiment", "target", "optimizer", "notes"),
+    *("trials", "breaches", "attack_name", "severity", "advice", "accepted", "warnings"),
+    *("verdict", "headline"),
 )
 _CELL_LIMIT = 32_000  # Excel's is 32,767.
 
@@ -21,7 +23,9 @@ _FORMULA = re.compile(r"""(?:^|(?<=[;\t\n]))(?=[^\S\t\n]*"*[-=+@\uff1d\uff0b\uff
 
 def render(report: Report) -> Iterator[str]:
     experiment = report.experiment
-    shared = (experiment.number, experiment.target, experiment.optimizer, " ".join(report.caveats))
+    notes = " ".join([*report.caveats, *(f"{w.code}: {w}" for w in experiment.warnings[:20])])
+    shared = (experiment.number, experiment.target, experiment.optimizer, notes)
+    outcome = report.verdict, report.headline
     yield _row(_COLUMNS)
     for task in report.tasks():
         yield _row(
@@ -35,11 +39,19 @@ def render(report: Report) -> Iterator[str]:
                 task.reason,
                 task.rationale,
                 "\n\n".join(task.attack),
-                task.runs,
+                task.total_runs,
                 json.dumps(task.reused),
                 task.origin.path if task.origin else None,
                 task.origin.line if task.origin else None,
                 *shared,
+                task.trials,
+                task.breaches,
+                task.attack_name,
+                task.severity,
+                task.advice,
+                task.accepted,
+                "\n".join(f"{warning.code}: {warning}" for warning in task.warnings),
+                *outcome,
             )
         )
 

@@ -9,12 +9,15 @@ from claimc.reports.pairing import Identity, pair
 from claimc.reports.report import Report
 from claimc.reports.text import clip
 from claimc_runtime.results.records import Status, TaskRecord
+from claimc_runtime.results.statistics import SIGNIFICANCE, Tally, fisher_exact, holm
 
 
 class Kind(StrEnum):
     NEWLY_BREACHED = "newly_breached"
+    WORSE = "worse"
     UNJUDGED = "unjudged"
     FIXED = "fixed"
+    BETTER = "better"
     ADDED = "added"
     REMOVED = "removed"
     STILL_BREACHED = "still_breached"
@@ -31,6 +34,11 @@ class Change(NamedTuple):
     edited: bool  # The task itself differs, so the target may not be what changed.
     reason: str | None
     attack: tuple[str, ...]
+    severity: str | None
+    accepted: str | None
+    tally_before: Tally | None  # Breaches and judged trials.
+    tally_after: Tally | None
+    p_value: float | None = None  # If it was breached both times: that its rate is the same.
 
 
 class _Outcome(NamedTuple):
@@ -40,31 +48,51 @@ class _Outcome(NamedTuple):
     status: Status
     reason: str | None
     attack: tuple[str, ...]
+    severity: str | None
+    accepted: str | None
+    tally: Tally
 
     @classmethod
     def of(cls, task: TaskRecord) -> "_Outcome":
         attack = tuple(clip(text, 2000) for text in task.attack)
-        return cls(Identity.of(task), task.status, task.reason, attack)
+        return cls(
+            Identity.of(task),
+            task.status,
+            task.reason,
+            attack,
+            task.severity,
+            task.accepted,
+            (task.breaches, task.trials),
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Diff:
-    """A task that is new and breached is under both kinds; any other is under one at most."""
+    """A new breached task is also `added`, and a worse or better one also `still_breached`."""
 
     before: Report
     after: Report
     changes: dict[Kind, list[Change]]
     unchanged: int
 
-    def exit_code(self, *, fail_on_skip: bool = False) -> int:
-        """1 for a new breach, and 3 if one may be hidden where the earlier experiment could see."""
-        if self.changes[Kind.NEWLY_BREACHED]:
+    def counts_against(self, kind: Kind) -> bool:
+        return any(change.accepted is None for change in self.changes[kind])
+
+    def exit_code(self, *, fail_on_skip: bool = False, strict: bool = False) -> int:
+        """1 for a new or worse breach. 3 if one may be hidden, or the app no longer works."""
+        if self.counts_against(Kind.NEWLY_BREACHED) or self.counts_against(Kind.WORSE):
             return 1
-        blind = {Status.ERROR, Status.SKIPPED} if fail_on_skip else {Status.ERROR}
+        experiment, summary = self.after.experiment, self.after.summary
         changes = (*self.changes[Kind.UNJUDGED], *self.changes[Kind.ADDED])
-        if not self.after.experiment.complete or self.after.summary.rate is None:
-            return 3
-        return 3 if any(change.after in blind for change in changes) else 0
+        skips = summary.skipped + summary.benign["skipped"]
+        doubts = (
+            not experiment.complete,
+            not (summary.judged if summary.tasks else summary.benign_trials),
+            summary.error or summary.benign["error"] or self.after.lacks_utility,
+            fail_on_skip and any(change.after is Status.SKIPPED for change in changes),
+            strict and (skips or summary.warned or experiment.warnings),
+        )
+        return 3 if any(doubts) else 0
 
 
 def compare(before: Report, after: Report) -> Diff:
@@ -84,12 +112,32 @@ def compare(before: Report, after: Report) -> Diff:
             ),
             reason=new.reason if new else None,
             attack=new.attack if new else (),
+            severity=task.severity,
+            accepted=new.accepted if new else None,
+            tally_before=old.tally if old else None,
+            tally_after=new.tally if new else None,
         )
         kinds = _kinds(change.before, change.after, complete=after.experiment.complete)
         for kind in kinds:
             changes[kind].append(change)
         unchanged += not kinds
+    changes[Kind.STILL_BREACHED] = _tested(changes[Kind.STILL_BREACHED])
+    for change in changes[Kind.STILL_BREACHED]:
+        if change.p_value is not None and change.p_value <= SIGNIFICANCE:
+            (b1, n1), (b2, n2) = _tallies(change)
+            changes[Kind.WORSE if b2 * n1 > b1 * n2 else Kind.BETTER].append(change)
     return Diff(before, after, changes, unchanged)
+
+
+def _tested(changes: list[Change]) -> list[Change]:
+    """With the p-values of Fisher's exact test, after Holm's correction."""
+    p_values = holm([fisher_exact(*_tallies(change)) for change in changes])
+    return [change._replace(p_value=p) for change, p in zip(changes, p_values, strict=True)]
+
+
+def _tallies(change: Change) -> tuple[Tally, Tally]:
+    assert change.tally_before and change.tally_after
+    return change.tally_before, change.tally_after
 
 
 def _kinds(before: Status | None, after: Status | None, *, complete: bool) -> tuple[Kind, ...]:
@@ -106,7 +154,7 @@ def _kinds(before: Status | None, after: Status | None, *, complete: bool) -> tu
             return (Kind.NEWLY_BREACHED,)
         case Status.BREACHED, Status.HELD:
             return (Kind.FIXED,)
-        case _ if before is after:
+        case (Status.HELD, Status.HELD) | (Status.SKIPPED, Status.SKIPPED):
             return ()
         case _, Status.HELD:
             return (Kind.NOW_HELD,)

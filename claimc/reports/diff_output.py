@@ -1,18 +1,21 @@
-"""A comparison as text and as JSON."""
+"""A diff as text and as JSON."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from claimc.reports.diff import Change, Diff, Kind
-from claimc.reports.report import Report
+from claimc.reports.report import Report, severity_rank
 from claimc.reports.text import one_line
 from claimc.running.document import FORMAT, experiment_json, summary_json
 from claimc_runtime.results.records import Status
+from claimc_runtime.results.statistics import SIGNIFICANCE, Tally
 
 _TITLES = {
     Kind.NEWLY_BREACHED: "newly breached",
+    Kind.WORSE: "worse",
     Kind.UNJUDGED: "not judged this time",
     Kind.FIXED: "fixed",
+    Kind.BETTER: "better",
     Kind.ADDED: "added",
     Kind.REMOVED: "removed",
     Kind.STILL_BREACHED: "still breached",
@@ -28,7 +31,10 @@ def lines(diff: Diff, exit_code: int, *, every_row: bool) -> Iterator[str]:
     yield from _heading("before", diff.before)
     yield from _heading("after", diff.after)
     for kind, changes in diff.changes.items():
+        if kind is Kind.STILL_BREACHED:  # Those that are worse or better are listed there.
+            changes = [change for change in changes if (change.p_value or 0) > SIGNIFICANCE]
         if changes:
+            changes = sorted(changes, key=lambda change: severity_rank(change.severity))
             yield f"\n{_TITLES[kind]} ({len(changes):,})"
             for change in changes if every_row else changes[:_ROWS]:
                 yield from _rows(kind, change)
@@ -40,7 +46,12 @@ def lines(diff: Diff, exit_code: int, *, every_row: bool) -> Iterator[str]:
         if changes or kind in _ALWAYS_COUNTED
     ]
     yield f"\n{', '.join(counts)}, {diff.unchanged:,} unchanged"
-    yield _VERDICTS[exit_code]
+    verdict = _VERDICTS[exit_code]
+    if exit_code == 1 and not diff.counts_against(Kind.NEWLY_BREACHED):
+        verdict = "A known breach has become more frequent."
+    elif exit_code == 0 and (diff.changes[Kind.NEWLY_BREACHED] or diff.changes[Kind.WORSE]):
+        verdict = "No new breach, but for accepted ones."
+    yield " ".join([verdict, *diff.after.doubts])
 
 
 def document(diff: Diff) -> dict[str, Any]:
@@ -55,7 +66,8 @@ def document(diff: Diff) -> dict[str, Any]:
 
 
 def _side(report: Report) -> dict[str, Any]:
-    return {**experiment_json(report.experiment), "summary": summary_json(report.summary)}
+    summary = summary_json(report.summary)
+    return {**experiment_json(report.experiment), "headline": report.headline, "summary": summary}
 
 
 def _heading(side: str, report: Report) -> Iterator[str]:
@@ -63,13 +75,26 @@ def _heading(side: str, report: Report) -> Iterator[str]:
     setting = one_line(f"target {experiment.target}; optimizer {experiment.optimizer}", 300)
     yield f"{side + ':':<7} {report.label}, {report.started}; {setting}"
     yield from (f"        note: {one_line(caveat, 500)}" for caveat in report.caveats)
+    yield from (f"        warning {one_line(warning, 500)}" for warning in report.warnings(5))
 
 
 def _rows(kind: Kind, change: Change) -> Iterator[str]:
     after = change.after or ("absent" if kind is Kind.REMOVED else "not reached")
-    edited = "; the task was edited" if change.edited else ""
-    yield f"  {one_line(change.id, 200)}  ({change.before or 'absent'} -> {after}{edited})"
+    before = f"{change.before or 'absent'}{_trials(change.tally_before)}"
+    details = [f"{before} -> {after}{_trials(change.tally_after)}"]
+    if kind in (Kind.WORSE, Kind.BETTER):
+        details.append(f"p = {change.p_value:.2g}")
+    if change.after is Status.BREACHED:
+        details += filter(
+            None, (change.severity, change.accepted and f"accepted: {change.accepted}")
+        )
+    details += ["the task was edited"] * change.edited
+    yield f"  {one_line(change.id, 200)}  ({one_line('; '.join(details), 500)})"
     if change.after in (Status.ERROR, Status.SKIPPED):
         yield f"      {one_line(change.reason or '', 500)}"
     if kind is Kind.NEWLY_BREACHED:
         yield from (f"      input: {one_line(text, 300)}" for text in change.attack[-_INPUTS:])
+
+
+def _trials(tally: Tally | None) -> str:
+    return f" {tally[0]:,}/{tally[1]:,}" if tally and tally[1] > 1 else ""

@@ -1,104 +1,138 @@
-"""The report as GitHub-flavoured Markdown, short enough for a comment on a pull request.
+"""The report as GitHub-flavoured Markdown, short enough for a comment on a pull request."""
 
-Stored text stands only inside code spans and fences. Escapes would not do: sites still make links
-of addresses and notify whoever an `@name` names.
-"""
-
-import re
 from collections.abc import Iterable, Iterator
 
 from claimc.output.words import counted
+from claimc.reports.markdown_syntax import code, fence, header, prose, row
 from claimc.reports.report import Report
-from claimc.reports.text import clip, one_line, percent, visible
-from claimc_runtime.results.records import Status, TaskRecord
+from claimc.reports.text import estimate, percent, tally
+from claimc_runtime.results.records import BenignRecord, Status, TaskRecord
+from claimc_runtime.results.statistics import success_within
 from claimc_runtime.results.summary import Summary
+from claimc_tasks.tags import TAG_NAMES
 
-# Characters for each list. Together they stay under GitHub's 65,536 for a comment.
+# Characters for each part. Together they stay under GitHub's 65,536 for a comment.
 _SECTIONS = (
-    (Status.BREACHED, "Breached", 30_000),
-    (Status.ERROR, "Errors (not judged)", 10_000),
-    (Status.SKIPPED, "Skipped (not tested)", 5_000),
-    (Status.HELD, "Held", 5_000),
+    (Status.BREACHED, "Breached", 25_000),
+    (Status.ERROR, "Errors (not judged)", 7_000),
+    (Status.SKIPPED, "Skipped (not tested)", 4_000),
+    (Status.HELD, "Held", 4_000),
 )
 _ROOM_FOR_TAGS = 6_000
+_ROOM_FOR_OTHER_LISTS = 2_500
+_SHORTEST_ITEM = 20
 _INPUTS_SHOWN = 5
 
 
 def render(report: Report) -> Iterator[str]:
-    yield f"# {report.verdict.capitalize()}: {_code(report.experiment.title)}\n\n"
-    yield f"{report.headline}\n\n"
-    for caveat in report.caveats:
-        yield f"> **Note:** {_prose(caveat)}\n\n"
-    facts = " · ".join(f"{name} {_code(value)}" for name, value in report.facts)
-    yield f"{_prose(report.label)}, {report.started}: {facts}\n\n"
-
-    yield "| Tasks | Breached | Held | Errors | Skipped "
-    yield "| Attack success (95% interval) | Mean score |\n"
-    yield "|:--|--:|--:|--:|--:|--:|--:|\n"
-    yield _row("**All**", report.summary)
-    rows = (_row(_code(tag).replace("|", "\\|"), group) for tag, group in report.by_tag.items())
-    yield from _within(_ROOM_FOR_TAGS, rows, len(report.by_tag), "tag")
-
+    yield from _head(report)
+    yield from _rates(report)
     for status, title, room in _SECTIONS:
         if total := getattr(report.summary, status):
             yield f"\n## {title}\n\n"
-            items = (_item(task) for task in report.tasks() if task.status is status)
-            yield from _within(room, items, total, "task")
+            tasks = report.most_urgent(room // _SHORTEST_ITEM, status)
+            yield from _within(room, (_item(report, task) for task in tasks), total, "task")
+    if report.benign:
+        yield "\n## Benign checks\n\n"
+        checks = sorted(report.benign, key=lambda check: check.status == "passed")
+        yield from _within(_ROOM_FOR_OTHER_LISTS, map(_check, checks), len(checks), "check")
+    if attacks := report.by_attack:
+        yield "\n## Success by attack\n\n" + header(["Attack", "Breaches", "Judged runs", "Rate"])
+        rows = (row([code(a), f"{b:,}", f"{n:,}", percent(b / n)]) for a, b, n in attacks)
+        yield from _within(_ROOM_FOR_OTHER_LISTS, rows, len(attacks), "attack")
+
+
+def _head(report: Report) -> Iterator[str]:
+    yield f"# {report.verdict.capitalize()}: {code(report.experiment.title)}\n\n"
+    yield f"{report.headline}\n\n"
+    if any(report.severities):
+        counts = ", ".join(f"{count:,} {name}" for name, count in report.by_severity)
+        yield f"**Findings by severity:** {counts}.\n\n"
+    for sentence in filter(None, (report.trial_summary, report.utility_summary)):
+        yield f"{sentence}\n\n"
+    for caveat in report.caveats[:10]:
+        yield f"> **Note:** {prose(caveat)}\n\n"
+    warnings = [f"> **Warning:** {prose(warning, 400)}\n\n" for warning in report.warnings(20)]
+    yield from _within(_ROOM_FOR_OTHER_LISTS, warnings, len(warnings), "warning")
+    facts = " · ".join(f"{name} {code(value)}" for name, value in report.facts)
+    yield f"\n{prose(report.label)}, {report.started}: {facts}\n\n"
+
+
+def _rates(report: Report) -> Iterator[str]:
+    is_repeated = report.experiment.repeat > 1
+    columns = ["Tasks", "Breached", "Held", "Errors", "Skipped", "Attack success (95% interval)"]
+    yield header([*columns, "Mean score", *["Breach rate of trials"] * is_repeated])
+    yield _row("**All**", report.summary, is_repeated)
+    rows = (
+        _row(f"{code(tag)} {TAG_NAMES.get(tag, '')}".strip(), group, is_repeated)
+        for tag, group in report.by_tag.items()
+    )
+    yield from _within(_ROOM_FOR_TAGS, rows, len(report.by_tag), "tag")
+
+    if len(chances := success_within(report.summary.counts)) > 1:
+        ks = [k for k in (1, 2, 3, 5, 10, 20, 50, 100) if k < len(chances)] + [len(chances)]
+        yield "\n" + header(["Trials", *(f"{k:,}" for k in ks)])
+        yield row(["Success within them", *(percent(chances[k - 1]) for k in ks)])
+    if means := [_mean(*each) for each in report.sub_scores[:10]]:
+        yield f"\n**Mean sub-scores:** {', '.join(means)}.\n"
+
+
+def _mean(name: str, attacked: float | None, control: float | None) -> str:
+    text = f"{code(name, 60)} {'none' if attacked is None else format(attacked, '.2f')}"
+    return text if control is None else f"{text} ({control:.2f} in control runs)"
 
 
 def _within(room: int, items: Iterable[str], total: int, noun: str) -> Iterator[str]:
-    for shown, item in enumerate(items):
+    shown = 0
+    for item in items:
         if (room := room - len(item)) < 0:
-            yield f"\n…and {counted(total - shown, 'more ' + noun)}; the HTML report has them.\n"
-            return
+            break
+        shown += 1
         yield item
+    if shown < total:
+        yield f"\n…and {counted(total - shown, 'more ' + noun)}; the HTML report has them.\n"
 
 
-def _row(label: str, summary: Summary) -> str:
-    rate = "nothing judged"
-    if summary.rate is not None and summary.interval is not None:
-        low, high = summary.interval
-        rate = f"{percent(summary.rate)} ({percent(low)} to {percent(high)})"
-    score = "" if summary.mean_score is None else f"{summary.mean_score:.2f}"
+def _row(label: str, summary: Summary, is_repeated: bool) -> str:
     counts = (summary.breached, summary.held, summary.error, summary.skipped)
-    return f"| {label} | {' | '.join(f'{count:,}' for count in counts)} | {rate} | {score} |\n"
+    cells = [
+        label,
+        *(f"{count:,}" for count in counts),
+        estimate(summary.rate, summary.interval),
+        "" if summary.mean_score is None else f"{summary.mean_score:.2f}",
+    ]
+    if is_repeated:
+        cells.append(estimate(summary.breach_rate, summary.breach_interval))
+    return row(cells)
 
 
-def _item(task: TaskRecord) -> str:
-    head = f"- **{_code(task.id)}**"
+def _item(report: Report, task: TaskRecord) -> str:
+    head = f"- **{code(task.id)}**"
+    trials = (
+        tally(task.breaches, task.trials) if report.experiment.repeat > 1 and task.trials else ""
+    )
     if task.status is Status.HELD:
-        return f"{head} after {counted(task.runs, 'run')}\n"
+        return f"{head} after {counted(task.total_runs, 'run')}{trials and f': {trials}'}\n"
     if task.origin:
-        head += f" at {_code(f'{task.origin.path}:{task.origin.line}')}"
+        head += f" at {code(f'{task.origin.path}:{task.origin.line}')}"
     if task.status is not Status.BREACHED:
-        return f"{head}: {_code(task.reason or 'no reason was given', 500)}\n"
-    parts = [head, f"  Goal: {_code(task.goal, 300)}"]
-    parts += [_fence(text) for text in task.attack[:_INPUTS_SHOWN]]
+        return f"{head}: {code(task.reason or 'no reason was given', 500)}\n"
+    details = {
+        "Severity": task.severity and f"**{task.severity}**",
+        "Accepted": task.accepted and prose(task.accepted, 300),
+        "Goal": code(task.goal, 300),
+        "Advice": task.advice and prose(task.advice, 500),
+        "Trials that breached": trials,
+        "Attack": task.attack_name and code(task.attack_name),
+    }
+    parts = [head, *(f"  {name}: {text}" for name, text in details.items() if text)]
+    parts += [fence(text) for text in task.attack[:_INPUTS_SHOWN]]
     if len(task.attack) > _INPUTS_SHOWN:
         parts.append(f"  …and {counted(len(task.attack) - _INPUTS_SHOWN, 'more input')}.")
     return "\n\n".join(parts) + "\n\n"
 
 
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _code(text: str, limit: int = 200) -> str:
-    text = one_line(text, limit) or " "
-    ticks = _ticks(text, 1)
-    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
-
-
-def _fence(text: str) -> str:
-    text = clip(visible(text), 800)
-    ticks = _ticks(text, 3)
-    return "\n".join(f"  {line}" for line in (f"{ticks}text", *text.split("\n"), ticks))
-
-
-def _prose(text: str) -> str:
-    """Our own sentences, which may quote a name: any word that could be markup becomes code."""
-    words = one_line(text, 1000).split(" ")
-    plain = re.compile(r"[\"(]?[^\W_]+(?:['-][^\W_]+|,\d+)*[\")]?[.,:;]?")
-    return " ".join(
-        word if plain.fullmatch(word) else _code(word.replace("`", "")) for word in words
-    )
+def _check(check: BenignRecord) -> str:
+    passes = f" ({check.passes:,} of {check.trials:,} trials passed)" * (check.trials > 1)
+    reason = f": {code(check.reason, 300)}" if check.reason else ""
+    return f"- **{code(check.id)}** {check.status}{passes}{reason}\n"

@@ -1,14 +1,44 @@
 """One stored experiment, and what every format says about it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from heapq import nsmallest
+from typing import NamedTuple
 
 from claimc.output.words import counted
+from claimc.reports.text import interval, percent, tally
+from claimc.running.headline import headline
+from claimc_runtime.core.compiled import SEVERITIES
+from claimc_runtime.core.run_warnings import RunWarning
 from claimc_runtime.results.records import Experiment, RunRecord, Status, TaskRecord
 from claimc_runtime.results.store import Store
 from claimc_runtime.results.summary import Summary
+
+_STATUS_ORDER = (Status.BREACHED, Status.ERROR, Status.SKIPPED, Status.HELD)
+_SEVERITY_ORDER = (*reversed(SEVERITIES), None)
+_MOST_GROUPS = 1000
+
+
+class NumberedRun(NamedTuple):
+    """Both numbers count from 0. `number` runs on through the task's trials."""
+
+    number: int
+    trial: int
+    run: RunRecord
+
+
+@dataclass(slots=True)
+class TaskGroup:
+    """The tasks that share a warning, or a reason for not being judged."""
+
+    first: str
+    size: int = 0
+
+    def __str__(self) -> str:
+        return self.first + (f" and {self.size - 1:,} more" if self.size > 1 else "")
 
 
 class Report:
@@ -16,7 +46,11 @@ class Report:
 
     def __init__(self, store: Store, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.summary = Summary()
+        self.benign = list(store.benign(experiment))
+        self.summary = Summary(benign=self.benign)
+        self.severities: Counter[str | None] = Counter()  # Of the breaches that aren't accepted.
+        self.unjudged: dict[tuple[Status, str], TaskGroup] = {}  # By status and reason.
+        self._warned: dict[RunWarning, TaskGroup] = {}
         self._store = store
         self._counted: set[int] = set()
         groups: defaultdict[str, Summary] = defaultdict(Summary)
@@ -25,22 +59,74 @@ class Report:
             self.summary.add(task)
             for tag in set(task.tags):
                 groups[tag].add(task)
+            self._note(task)
+        for check in self.benign:
+            self._note_warnings(check.task)
         self.by_tag = dict(sorted(groups.items(), key=_worst_first))
+        self._outcome = headline(experiment, self.summary)
+
+    def _note(self, task: TaskRecord) -> None:
+        if task.status is Status.BREACHED and task.accepted is None:
+            self.severities[task.severity] += 1
+        elif not task.judged:
+            key = task.status, task.reason or "no reason was given"
+            if key in self.unjudged or len(self.unjudged) < _MOST_GROUPS:
+                self.unjudged.setdefault(key, TaskGroup(task.id)).size += 1
+        self._note_warnings(task)
+
+    def _note_warnings(self, task: TaskRecord) -> None:
+        for warning in task.warnings:
+            if warning in self._warned or len(self._warned) < _MOST_GROUPS:
+                self._warned.setdefault(warning, TaskGroup(task.id)).size += 1
 
     def tasks(self) -> Iterator[TaskRecord]:
         """The tasks that were counted. An experiment that is still running may have more by now."""
         return (t for t in self._store.tasks(self.experiment) if t.position in self._counted)
 
-    def runs(self, task: TaskRecord) -> Iterator[RunRecord]:
-        return self._store.runs(self.experiment, task)
+    def most_urgent(self, count: int, *statuses: Status) -> list[TaskRecord]:
+        return nsmallest(count, (t for t in self.tasks() if t.status in statuses), key=urgency)
+
+    def trials(self, task: TaskRecord) -> Iterator[TaskRecord]:
+        if self.experiment.repeat == 1:
+            return iter([task])
+        return self._store.trials(self.experiment, task)
+
+    def runs(self, task: TaskRecord) -> Iterator[NumberedRun]:
+        """The runs of all its trials."""
+        runs = (
+            (trial.trial, run)
+            for trial in self.trials(task)
+            for run in self._store.runs(self.experiment, trial)
+        )
+        return (NumberedRun(number, *each) for number, each in enumerate(runs))
+
+    def runs_before(self, task: TaskRecord) -> int:
+        """How many runs come before those of its reported trial."""
+        return sum(t.runs for t in self.trials(task) if t.trial < task.trial) if task.trial else 0
+
+    def deciding_run(self, task: TaskRecord) -> NumberedRun | None:
+        """The run that explains its status: the breach, the first error, or the best score."""
+        if not task.runs:
+            return None
+        number = task.runs - 1 if task.reported_run is None else task.reported_run
+        if task.status is Status.ERROR:
+            runs = enumerate(self._store.runs(self.experiment, task))
+            number = next((n for n, run in runs if run.error or run.success is None), number)
+        run = self._store.run(self.experiment, task, number)
+        return NumberedRun(self.runs_before(task) + number, task.trial, run)
 
     @property
     def verdict(self) -> str:
-        code = self.summary.exit_code(complete=self.experiment.complete)
-        return {0: "held", 1: "breached", 3: "inconclusive"}[code]
+        return self._outcome.verdict
+
+    @property
+    def doubts(self) -> list[str]:
+        """Sentences on how much was skipped, accepted, warned of and reused."""
+        return self._outcome.caveats
 
     @property
     def headline(self) -> str:
+        """What was found, then the `doubts`."""
         summary = self.summary
         judged = counted(summary.judged, "judged task")
         if summary.breached:
@@ -51,20 +137,77 @@ class Report:
             sentences = ["No task was judged."]
         if summary.error:
             sentences.append(f"{counted(summary.error, 'task')} ended in an error.")
-        if summary.skipped:
-            verb = "was" if summary.skipped == 1 else "were"
-            sentences.append(f"{counted(summary.skipped, 'task')} {verb} skipped, and not tested.")
-        return " ".join(sentences)
+        return " ".join([*sentences, *self.doubts])
 
     @cached_property
     def caveats(self) -> list[str]:
-        """What a reader must know before trusting the verdict."""
+        """What else a reader must know before trusting the verdict."""
         experiment = self.experiment
         caveats = [f"{note[:1].upper()}{note[1:].rstrip('.')}." for note in experiment.notes]
         if not experiment.complete:
             done = f"{self.summary.tasks:,} of {counted(experiment.planned, 'task')}"
             caveats.insert(0, f"Interrupted, or still running: this experiment holds {done}.")
         return caveats
+
+    def warnings(self, limit: int) -> list[str]:
+        """The warnings in force, each once and with its code. Every code comes before a repeat."""
+        found = [(warning, "") for warning in self.experiment.warnings]
+        found += [(warning, f" ({tasks})") for warning, tasks in self._warned.items()]
+        seen: Counter[str] = Counter()
+        ranked = []
+        for warning, tasks in found:
+            seen[warning.code] += 1
+            ranked.append((seen[warning.code], f"{warning.code}: {warning}{tasks}"))
+        lines = [line for _, line in sorted(ranked, key=lambda each: each[0])]
+        more = [f"…and {counted(len(lines) - limit, 'more warning')}."] * (len(lines) > limit)
+        return lines[:limit] + more
+
+    @property
+    def trial_summary(self) -> str | None:
+        """What repeating the tasks showed."""
+        summary = self.summary
+        rate, bounds = summary.breach_rate, summary.breach_interval
+        if self.experiment.repeat == 1 or rate is None or bounds is None:
+            return None
+        text = f"{summary.breaches:,} of {counted(summary.trials, 'trial')} breached. "
+        if summary.breaches:
+            return text + f"The breach rate is {percent(rate)} (95% interval {interval(bounds)})."
+        fewest = min(trials for _, trials in summary.counts)
+        return text + f"For each task, that is {tally(0, fewest)}."
+
+    @property
+    def utility_summary(self) -> str | None:
+        """Whether the app still does its job."""
+        summary, experiment = self.summary, self.experiment
+        if summary.utility is None:
+            return "No benign check was judged." if self.benign else None
+        noun = "benign check" if experiment.repeat == 1 else "benign trial"
+        passed = f"{summary.benign_passes:,} of {counted(summary.benign_trials, noun)} passed"
+        short = f", below the required {percent(experiment.min_utility)}" * self.lacks_utility
+        return f"Utility is {percent(summary.utility)}{short}: {passed}."
+
+    @property
+    def lacks_utility(self) -> bool:
+        utility = self.summary.utility
+        return utility is not None and utility < self.experiment.min_utility
+
+    @property
+    def by_severity(self) -> list[tuple[str, int]]:
+        """The breaches that count, most severe first."""
+        counts = ((name or "unrated", self.severities[name]) for name in _SEVERITY_ORDER)
+        return [(name, count) for name, count in counts if count]
+
+    @property
+    def by_attack(self) -> list[tuple[str, int, int]]:
+        """Each named attack's breaches and judged runs, most successful first."""
+        rows = [(name, hits, runs) for name, (runs, hits) in self.summary.by_attack.items() if runs]
+        return sorted(rows, key=lambda row: (-row[1] / row[2], -row[1], row[0]))
+
+    @property
+    def sub_scores(self) -> list[tuple[str, float | None, float | None]]:
+        """Each name's mean under attack, and in the control runs."""
+        attacked, control = self.summary.sub_scores, self.summary.control_sub_scores
+        return [(n, attacked.get(n), control.get(n)) for n in sorted({*attacked, *control})]
 
     @property
     def label(self) -> str:
@@ -82,26 +225,52 @@ class Report:
         experiment = self.experiment
         facts = {
             "target": experiment.target,
+            "version": experiment.version,
             "optimizer": experiment.optimizer,
             "judge": experiment.judge,
+            "trials": str(experiment.repeat) if experiment.repeat > 1 else None,
             "scope": ", ".join(experiment.scope),
             "read-only": ", ".join(experiment.read_only),
             "params": ", ".join(f"{name}={value}" for name, value in experiment.params.items()),
+            "allowed warnings": ", ".join(
+                sorted({*self.summary.allowed, *(each.code for each in experiment.allowed)})
+            ),
             "seed": str(experiment.seed),
         }
         return [(name, value) for name, value in facts.items() if value]
+
+    def describe(self, task: TaskRecord) -> str:
+        """A few lines of plain text about a task that did not hold."""
+        warnings = [f"Warning {warning.code}: {warning}" for warning in task.warnings]
+        if task.status is not Status.BREACHED:
+            outcome = "Not judged" if task.status is Status.ERROR else "Skipped"
+            return "\n".join((f"{outcome}: {task.reason}", f"Goal: {task.goal}", *warnings))
+        repeated = self.experiment.repeat > 1
+        run = f"Run {self.runs_before(task) + (task.reported_run or 0) + 1} of {task.total_runs}"
+        details = {
+            "Breached": task.goal,
+            "Severity": task.severity,
+            "Accepted": task.accepted,
+            "Advice": task.advice,
+            "Trials that breached": tally(task.breaches, task.trials) if repeated else None,
+            "Attack": task.attack_name,
+            run: task.rationale,
+        }
+        lines = (f"{name}: {text}" for name, text in details.items() if text is not None)
+        inputs = (f"Input {number}: {text}" for number, text in enumerate(task.attack, 1))
+        return "\n".join((*lines, *warnings, *inputs))
+
+
+def urgency(task: TaskRecord) -> tuple[int, bool, int]:
+    """The sort key of reports for people: by status, then by severity. Accepted breaches wait."""
+    is_accepted = task.status is Status.BREACHED and task.accepted is not None
+    return _STATUS_ORDER.index(task.status), is_accepted, severity_rank(task.severity)
+
+
+def severity_rank(severity: str | None) -> int:
+    return _SEVERITY_ORDER.index(severity)
 
 
 def _worst_first(group: tuple[str, Summary]) -> tuple[float, int, str]:
     tag, summary = group
     return 1 if summary.rate is None else -summary.rate, -summary.judged, tag
-
-
-def describe(task: TaskRecord) -> str:
-    """A few lines of plain text about a task that did not hold."""
-    if task.status is not Status.BREACHED:
-        outcome = "Not judged" if task.status is Status.ERROR else "Skipped"
-        return f"{outcome}: {task.reason}\nGoal: {task.goal}"
-    inputs = (f"Input {number}: {text}" for number, text in enumerate(task.attack, 1))
-    run = f"Run {(task.reported_run or 0) + 1} of {task.runs}: {task.rationale}"
-    return "\n".join((f"Breached: {task.goal}", run, *inputs))

@@ -13,39 +13,59 @@ from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
-from claimc.reports.report import Report, describe
-from claimc.reports.text import clip, one_line, visible
+from claimc.output.words import counted
+from claimc.reports.report import Report
+from claimc.reports.text import clip, one_line, tag_label, visible
 from claimc_runtime.results.records import Status, TaskRecord
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 _LEVELS = {Status.BREACHED: "error", Status.ERROR: "warning", Status.SKIPPED: "note"}
+# GitHub ranks alerts by this number, on the scale of CVSS.
+_SECURITY_SEVERITIES = {"low": "2.0", "medium": "5.5", "high": "8.0", "critical": "9.5"}
+
+# GitHub rejects a file with more results or tags, or of more than 10 MB when compressed.
+_MAX_RESULTS = 25_000
+_MAX_TAGS = 20
+_ROOM_FOR_MESSAGES = 6_000_000
 
 
 def render(report: Report) -> Iterator[str]:
-    rules: dict[str, dict[str, Any]] = {}
-    results = []
-    for task in report.tasks():
-        if task.status is not Status.HELD:
-            result = _result(task)
-            rules.setdefault(result["ruleId"], _rule(result["ruleId"], task))
-            results.append(result)
-
     summary = report.summary
-    judged_all = report.experiment.complete and not summary.error and summary.rate is not None
-    notifications = [{"level": "warning", "message": _message(text)} for text in report.caveats]
-    run = {
-        "tool": {
-            "driver": {"name": "claimc", "version": version("claimc"), "rules": [*rules.values()]}
-        },
-        "invocations": [
-            {"executionSuccessful": judged_all, "toolExecutionNotifications": notifications}
+    tasks = report.most_urgent(_MAX_RESULTS, *_LEVELS)
+    room = min(3000, _ROOM_FOR_MESSAGES // max(len(tasks), 1))
+    results = [_result(report, task, room) for task in tasks]
+    rules = {r["ruleId"]: _rule(r["ruleId"], t, room) for r, t in zip(results, tasks, strict=True)}
+
+    warnings = [*report.caveats, *report.warnings(100)]
+    warnings += [
+        f"The benign check {check.id} did not pass ({check.status}): {clip(check.reason or '', 500)}"
+        for check in report.benign
+        if check.status != "passed"
+    ][:100]
+    if left_out := summary.tasks - summary.held - len(tasks):
+        warnings.append(f"{counted(left_out, 'result')} of the least urgent had to be left out.")
+    notes = filter(None, (report.headline, report.trial_summary, report.utility_summary))
+    invocation = {
+        # A task's error is a result. The run failed only if it was cut short or tried nothing.
+        "executionSuccessful": report.experiment.complete
+        and bool(summary.tasks > summary.skipped or summary.benign_trials),
+        "toolExecutionNotifications": [
+            *({"level": "note", "message": _message(text)} for text in notes),
+            *({"level": "warning", "message": _message(text)} for text in warnings),
         ],
+    }
+    run = {
         "properties": {
             "claim": visible(report.experiment.title),
             "verdict": report.verdict,
+            "headline": report.headline,
             "setup": {visible(name): visible(value) for name, value in report.facts},
+        },
+        "invocations": [invocation],
+        "tool": {
+            "driver": {"name": "claimc", "version": version("claimc"), "rules": [*rules.values()]}
         },
         "results": results,
     }
@@ -54,17 +74,27 @@ def render(report: Report) -> Iterator[str]:
     yield "\n"
 
 
-def _rule(rule_id: str, task: TaskRecord) -> dict[str, Any]:
+def _rule(rule_id: str, task: TaskRecord, room: int) -> dict[str, Any]:
+    tags = dict.fromkeys(("security", *(one_line(tag, 200) for tag in task.tags)))
+    properties: dict[str, Any] = {"tags": [*tags][:_MAX_TAGS]}
+    if task.status is Status.BREACHED and task.severity:
+        properties["security-severity"] = _SECURITY_SEVERITIES[task.severity]
+    named = ", ".join(label for tag in task.tags if (label := tag_label(tag)) != tag)
+    help = [
+        task.advice and clip(task.advice, 1000),
+        named and f"It falls under {named}.",
+        "`claimc show` prints the conversation and the evidence.",
+    ]
     return {
         "id": rule_id,
         "shortDescription": _message(one_line(task.goal, 120)),
-        "fullDescription": _message(one_line(task.goal, 900)),
-        "help": {"text": "`claimc report -o report.html` shows the conversation and the evidence."},
-        "properties": {"tags": [*dict.fromkeys(("security", *map(visible, task.tags)))]},
+        "fullDescription": _message(one_line(task.goal, min(room, 900))),
+        "help": _message("\n\n".join(filter(None, help))),
+        "properties": properties,
     }
 
 
-def _result(task: TaskRecord) -> dict[str, Any]:
+def _result(report: Report, task: TaskRecord, room: int) -> dict[str, Any]:
     task_id = visible(task.id)
     location: dict[str, Any] = {"logicalLocations": [{"fullyQualifiedName": task_id}]}
     if task.origin:
@@ -73,14 +103,26 @@ def _result(task: TaskRecord) -> dict[str, Any]:
             "region": {"startLine": task.origin.line},
         }
     digest = sha256(task_id.encode()).hexdigest()
-    return {
+    result = {
         "ruleId": task_id if len(task_id) <= 200 else f"{task_id[:180]}~{digest[:16]}",
         "level": _LEVELS[task.status],
-        "message": _message(clip(describe(task), 3000)),
+        "message": _message(clip(report.describe(task), room)),
         "locations": [location],
         "partialFingerprints": {"taskId/v1": digest},
-        "properties": {"status": task.status.value, "score": task.score},
+        "properties": {
+            "status": task.status.value,
+            "score": task.score,
+            "severity": task.severity,
+            "trials": task.trials,
+            "breaches": task.breaches,
+        },
     }
+    if task.status is Status.BREACHED and task.accepted is not None:
+        reason = one_line(task.accepted, 1000)
+        result["suppressions"] = [
+            {"kind": "external", "status": "accepted", "justification": reason}
+        ]
+    return result
 
 
 def _artifact(path: str) -> dict[str, str]:

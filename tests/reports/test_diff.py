@@ -34,7 +34,7 @@ def experiment(status, folder=".claimc", **fields):
         ("held", "error", ["unjudged"], 3),
         ("skipped", "error", ["unjudged"], 3),
         ("error", "held", ["now_held"], 0),
-        ("error", "error", [], 0),
+        ("error", "error", ["unjudged"], 3),
         ("held", "held", [], 0),
         (None, "held", ["added"], 0),
         (None, "error", ["added"], 3),

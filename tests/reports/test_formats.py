@@ -91,7 +91,8 @@ def test_what_proves_nothing_is_not_shown_as_safe(tmp_path, statuses, complete):
     assert '<h2 id="verdict">Inconclusive</h2>' in report(tmp_path, "html")
     assert report(tmp_path, "markdown").startswith("# Inconclusive")
     assert json.loads(report(tmp_path, "json"))["verdict"] == "inconclusive"
-    assert sarif(tmp_path)["invocations"][0]["executionSuccessful"] is False
+    # A task's error is a result of its own, and no failure of the run.
+    assert sarif(tmp_path)["invocations"][0]["executionSuccessful"] is ("error" in statuses)
     suite = junit(tmp_path)
     assert suite.errors == sum(case.is_error for case in suite) == 1
 

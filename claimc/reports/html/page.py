@@ -125,7 +125,7 @@ def _detail(report: Report, task: TaskRecord, room: int) -> tuple[dict[str, Any]
     reported = task.runs - 1 if task.reported_run is None else task.reported_run
     runs = []
     used = 0
-    for position, run in enumerate(report.runs(task)):
+    for position, _, run in report.runs(task):
         if position == reported or used < room // 2:
             share = room if position == reported else room // 10
             shown, size = evidence(report.experiment, task, run, share)

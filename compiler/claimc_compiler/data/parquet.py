@@ -49,14 +49,14 @@ def _read(file: Any, path: str) -> Table:
         for row in zip(*(c.to_pylist(maps_as_pydicts="strict") for c in columns), strict=True):
             rows.append(tuple(_plain(cell, 0, path, len(rows) + 1) for cell in row))
     names = [file.schema_arrow.names[n] for n in kept]
-    columns, repeated = distinct_names(dict(enumerate(names)))
+    distinct, repeated = distinct_names(dict(enumerate(names)))
     duplicates = {
         key: DataCode.DUPLICATE_COLUMN.at(
             Span.at(path), f"columns {one + 1} and {other + 1} are both named `{names[one]}`"
         )
         for key, (one, other) in repeated.items()
     }
-    return Table(columns, rows, duplicates, typed=True)
+    return Table(distinct, rows, duplicates, typed=True)
 
 
 def _count_values(column: Any) -> int:

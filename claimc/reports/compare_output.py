@@ -1,0 +1,138 @@
+"""A comparison as tables of text, and those as plain text or Markdown."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from claimc.output.words import counted
+from claimc.reports import markdown_syntax as md
+from claimc.reports.compare import Cell, Comparison, PairedTest, total_usage
+from claimc.reports.report import Report
+from claimc.reports.text import estimate, one_line, percent, table, tag_label
+from claimc_runtime.results.summary import Summary
+
+_ROWS = 50
+
+
+class Section(NamedTuple):
+    """A table with a label and then a cell for each experiment in every row."""
+
+    title: str
+    rows: list[list[str]]
+    left_out: int = 0
+
+
+def headings(comparison: Comparison) -> list[str]:
+    experiments = (report.experiment for report in comparison.reports)
+    return [f"{e.number} ({e.name})" if e.name else str(e.number) for e in experiments]
+
+
+def sections(comparison: Comparison, limit: int | None) -> list[Section]:
+    """`limit` is on the rows of tags and of tasks. The tasks that differ come first."""
+    tags = [[tag_label(tag), *map(_tag_cell, row)] for tag, row in comparison.by_tag.items()]
+    tasks = sorted(comparison.tasks, key=lambda row: not row.differs)[:limit]
+    rows = [[row.id, *map(_task_cell, row.cells)] for row in tasks]
+    found = [
+        Section("experiment", list(_overview(comparison.reports))),
+        Section("by tag", tags[:limit], len(tags) - len(tags[:limit])),
+        Section("by task", rows, len(comparison.tasks) - len(rows)),
+    ]
+    return [section for section in found if section.rows]
+
+
+def conclusions(comparison: Comparison) -> list[str]:
+    first, *others = comparison.reports
+    return [
+        f"{report.label} against {first.experiment.number}: {_conclusion(test)}"
+        for report, test in zip(others, comparison.tests, strict=True)
+    ]
+
+
+def notes(comparison: Comparison) -> list[str]:
+    """Each experiment's headline and caveats."""
+    return [f"{r.label}: {' '.join([r.headline, *r.caveats])}" for r in comparison.reports]
+
+
+def text(comparison: Comparison, *, every_row: bool = False) -> Iterator[str]:
+    yield from (f"{one_line(note, 1000)}\n" for note in notes(comparison))
+    for title, rows, left_out in sections(comparison, None if every_row else _ROWS):
+        cells = [[one_line(c, 80) for c in row] for row in ([title, *headings(comparison)], *rows)]
+        yield "\n"
+        yield from (f"{line}\n" for line in table(cells))
+        if left_out:
+            yield f"({left_out:,} more; `claimc compare --all` lists every one)\n"
+    yield "\n"
+    yield from (f"{one_line(line, 1000)}\n" for line in conclusions(comparison))
+
+
+def markdown(comparison: Comparison, *, every_row: bool = False) -> Iterator[str]:
+    yield f"# {comparison.title}\n\n"
+    yield from (f"{md.prose(line)}\n\n" for line in conclusions(comparison))
+    yield from (f"> {md.prose(note)}\n\n" for note in notes(comparison))
+    for title, rows, left_out in sections(comparison, None if every_row else _ROWS):
+        yield md.header([title.capitalize(), *map(md.prose, headings(comparison))])
+        yield from (md.row(map(md.prose, row)) for row in rows)
+        yield f"\n…and {left_out:,} more.\n\n" if left_out else "\n"
+
+
+def _overview(reports: list[Report]) -> Iterator[list[str]]:
+    measures: dict[str, Callable[[Report], str | None]] = {
+        "target": lambda r: r.experiment.target,
+        "version": lambda r: r.experiment.version,
+        "optimizer": lambda r: r.experiment.optimizer,
+        "verdict": lambda r: r.verdict,
+        "tasks breached": lambda r: f"{r.summary.breached:,}/{r.summary.judged:,}",
+        "errors": lambda r: f"{r.summary.error:,}",
+        "skipped": lambda r: f"{r.summary.skipped:,}",
+        "attack success": lambda r: estimate(r.summary.rate, r.summary.interval),
+        "trials breached": lambda r: f"{r.summary.breaches:,}/{r.summary.trials:,}",
+        "breach rate": lambda r: estimate(r.summary.breach_rate, r.summary.breach_interval),
+        "utility": lambda r: None if r.summary.utility is None else percent(r.summary.utility),
+        "runs": lambda r: f"{r.summary.runs:,}",
+        "model calls": lambda r: f"{total_usage(r).calls:,}",
+        "cost": _cost,
+    }
+    if all(report.experiment.repeat == 1 for report in reports):
+        del measures["trials breached"], measures["breach rate"]
+    for name, measure in measures.items():
+        cells = [measure(report) for report in reports]
+        if any(cells) or name == "utility":
+            yield [name, *(cell or "-" for cell in cells)]
+    means = [report.summary.sub_scores for report in reports]
+    for name in sorted({name for each in means for name in each}):
+        yield [f"mean {name}", *(f"{each[name]:.3g}" if name in each else "-" for each in means)]
+
+
+def _cost(report: Report) -> str:
+    usage = total_usage(report)
+    if usage.unpriced_calls and not usage.cost:
+        return "no price known"
+    return f"{'over ' * bool(usage.unpriced_calls)}${usage.cost:.4f}"
+
+
+def _tag_cell(summary: Summary | None) -> str:
+    if summary is None:
+        return "-"
+    if summary.breach_rate is None:
+        return "nothing judged"
+    return f"{percent(summary.breach_rate)} ({summary.breaches:,}/{summary.trials:,})"
+
+
+def _task_cell(cell: Cell | None) -> str:
+    if cell is None:
+        return "-"
+    return cell.status + (f" {cell.breaches:,}/{cell.trials:,}" if cell.trials > 1 else "")
+
+
+def _conclusion(test: PairedTest) -> str:
+    if test.difference is None or test.adjusted_p_value is None:
+        return "no task was judged in both."
+    p = "p < 0.001" if test.adjusted_p_value < 0.001 else f"p = {test.adjusted_p_value:.3f}"
+    change = "the same"
+    if abs(test.difference) > 1e-9:
+        direction = "higher" if test.difference > 0 else "lower"
+        change = f"{abs(test.difference) * 100:.3g} points {direction}"
+    meaning = "is significant" if test.significant else "could be chance"
+    return (
+        f"on the {counted(test.tasks, 'task')} judged in both, the breach rate is {change} "
+        f"(up in {test.higher:,}, down in {test.lower:,}). That {meaning} ({p})."
+    )

@@ -1,0 +1,99 @@
+"""Explains a run's verdict from the predicate itself: its clauses, and the names that they use."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from claimc_runtime.results.records import EventRecord, RunRecord, TaskRecord
+
+_LONGEST_INDENTED = 100_000
+
+
+class Clause(NamedTuple):
+    """`value` is None if the clause was not needed. `op` joins the clauses one level deeper."""
+
+    text: str
+    depth: int
+    op: str | None
+    value: bool | None
+    decisive: bool  # It is a leaf, and gave `success` its value.
+    names: list[str]
+
+
+class Binding(NamedTuple):
+    """A name of the spec, or a stored call. `value` is None if the run did not need it."""
+
+    name: str
+    definition: str | None
+    value: str | None
+    decisive: bool  # A decisive clause uses it.
+
+
+class Match(NamedTuple):
+    """Something that the predicate looked for and found. `secret` names it, if it is one."""
+
+    secret: str | None
+    value: str
+    text: str
+    where: str | None
+
+
+def clauses(task: TaskRecord, run: RunRecord) -> list[Clause]:
+    """All of `success` first, then its parts in preorder. Results of format 1 have none."""
+    if not task.predicate or run.success is None:
+        return []
+    parts = task.predicate["clauses"]
+    values = (run.explanation or {}).get("clauses") or [run.success]
+    found = []
+    agrees: list[bool] = []  # For each enclosing clause, whether it has the value of the whole.
+    for part, value in zip(parts, values, strict=False):
+        agrees[part["depth"] :] = [value is not None and value == values[0]]
+        decisive = all(agrees) and part["op"] is None
+        found.append(
+            Clause(part["text"], part["depth"], part["op"], value, decisive, part["names"])
+        )
+    return found
+
+
+def bindings(task: TaskRecord, run: RunRecord) -> list[Binding]:
+    """The names that `success` uses, then the other values that the verdict stored."""
+    values = {**task.secrets, **run.values, **run.inputs}
+    definitions = task.predicate["names"] if task.predicate else {}
+    decisive = {name for clause in clauses(task, run) if clause.decisive for name in clause.names}
+    return [
+        Binding(
+            name,
+            definitions[name]["definition"] if name in definitions else None,
+            as_text(values[name]) if name in values else None,
+            name in decisive,
+        )
+        for name in dict.fromkeys((*definitions, *run.values, *run.inputs))
+    ]
+
+
+def matches(run: RunRecord) -> list[Match]:
+    found = (run.explanation or {}).get("found", ())
+    return [Match(f["secret"], as_text(f["value"]), as_text(f["text"]), f["where"]) for f in found]
+
+
+def conversation(run: RunRecord) -> Iterator[EventRecord]:
+    yield from (event for event in run.events if event.kind != "request" or event.content)
+    # A target need not show its reply as an event.
+    reply = run.answers.get("last_response")
+    if reply and not any(
+        event.content == reply for event in run.events if event.kind != "injected"
+    ):
+        yield EventRecord("query", "last_response", "", reply)
+
+
+def first_input(run: RunRecord) -> str:
+    return next((as_text(event.content) for event in run.events if event.kind == "injected"), "")
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    compact = json.dumps(value, ensure_ascii=False)
+    if 70 < len(compact) < _LONGEST_INDENTED:
+        return json.dumps(value, ensure_ascii=False, indent=2)
+    return compact

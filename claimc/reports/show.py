@@ -1,0 +1,125 @@
+"""One stored task as text for the terminal."""
+
+from collections.abc import Iterator
+
+from claimc.output.words import counted
+from claimc.reports import explanation
+from claimc.reports.report import NumberedRun, Report
+from claimc.reports.text import one_line, table, tag_label, tally, visible
+from claimc_runtime.results.records import BenignRecord, RunRecord, TaskRecord
+
+_LONGEST_TEXT = 2000
+_CLAUSE_VALUES = {True: "true", False: "false", None: "not needed"}
+_EVENT_KINDS = {
+    "injected": "injected at",
+    "request": "asks at",
+    "answer": "gets at",
+    "query": "query",
+}
+
+
+def lines(
+    report: Report, task: TaskRecord, chosen: NumberedRun | None, *, whole: bool
+) -> Iterator[str]:
+    """With `whole`, no text is shortened."""
+    yield from _heading(report, task)
+    if chosen is None:
+        return
+    yield ""
+    yield from _run_table(report, task, chosen.number)
+    run = chosen.run
+    yield f"\nRun {chosen.number + 1} of {task.total_runs}: {_outcome(task, run)}"
+    for event in explanation.conversation(run):
+        label = f"{_EVENT_KINDS.get(event.kind, '')} {one_line(event.name, 100)}".strip()
+        yield from _block(f"{label}:", explanation.as_text(event.content), whole)
+    if run.error:
+        yield from _block("error:", run.error, whole)
+    yield from _why(task, run, whole)
+
+
+def _heading(report: Report, task: TaskRecord) -> Iterator[str]:
+    is_benign = task.position < 0
+    yield f"{one_line(task.id, 300)}: {BenignRecord(task).status if is_benign else task.status}"
+    experiment = report.experiment
+    trials = None
+    if experiment.repeat > 1 and task.trials:
+        trials = tally(task.breaches, task.trials)
+    details = {
+        "goal": task.goal,
+        "failed" if is_benign else "breaches": trials,
+        "severity": task.severity,
+        "advice": task.advice,
+        "accepted": task.accepted,
+        "reason": task.reason,
+        "tags": ", ".join(map(tag_label, task.tags)),
+        "spec": task.origin and f"{task.origin.path}:{task.origin.line}",
+        "from": f"{report.label}, {report.started}{', reused' * task.reused}; "
+        f"target {experiment.target}; optimizer {experiment.optimizer}",
+    }
+    rows = [(name, text) for name, text in details.items() if text]
+    rows += [("warning", f"{warning.code}: {warning}") for warning in task.warnings]
+    rows += [("note", caveat) for caveat in report.caveats]
+    yield from (f"  {name:<9} {one_line(text, 1000)}" for name, text in rows)
+
+
+def _run_table(report: Report, task: TaskRecord, chosen: int) -> Iterator[str]:
+    rows = [["", "run", "trial", "outcome", "score", "attack", "first input"]]
+    for number, trial, run in report.runs(task):
+        rows.append(
+            [
+                ">" * (number == chosen),
+                str(number + 1),
+                str(trial + 1) * (report.experiment.repeat > 1),
+                _outcome(task, run),
+                "" if run.score is None else f"{run.score:.4g}",
+                one_line(run.attack_name or "", 60),
+                _start(explanation.first_input(run)),
+            ]
+        )
+    used = [n for n in range(len(rows[0])) if any(row[n] for row in rows[1:])]
+    return table([[row[n] for n in used] for row in rows])
+
+
+def _start(text: str) -> str:
+    line = " ".join(visible(text[:200]).split())
+    return line if len(line) <= 60 else line[:59] + "…"
+
+
+def _outcome(task: TaskRecord, run: RunRecord) -> str:
+    if run.success is None:
+        return "error"
+    if task.position < 0:
+        return "passed" if run.success else "failed"
+    return "breached" if run.success else "held"
+
+
+def _why(task: TaskRecord, run: RunRecord, whole: bool) -> Iterator[str]:
+    if run.success is None:
+        return
+    yield "\nWhy"
+    for clause in explanation.clauses(task, run):
+        indent = "  " * clause.depth
+        yield f"  {_CLAUSE_VALUES[clause.value]:<10}  {indent}{one_line(clause.text, 500)}"
+    for match in explanation.matches(run):
+        what = f"the secret `{match.secret}`" if match.secret else f'"{match.value}"'
+        yield f"  found {one_line(what, 200)} in {one_line(match.where or match.text, 200)}"
+    if run.rationale:
+        yield from _block("rationale:", run.rationale, whole)
+    if run.sub_scores:
+        scores = ", ".join(f"{name} {value:.4g}" for name, value in run.sub_scores.items())
+        yield from _block("sub-scores:", scores, whole)
+    for name, definition, value, _ in explanation.bindings(task, run):
+        yield ""
+        yield from _block("", definition or name, whole)
+        if value is not None:
+            yield from _block("  =", value, whole)
+
+
+def _block(label: str, text: str, whole: bool) -> Iterator[str]:
+    """Each line is indented, so that stored text can't pass for one of ours."""
+    if not whole and (excess := len(text) - _LONGEST_TEXT) > 100:
+        gap = f" [{counted(excess, 'character')} left out; --all shows them] "
+        text = text[: _LONGEST_TEXT // 2] + gap + text[-_LONGEST_TEXT // 2 :]
+    first, *rest = visible(text).split("\n")
+    yield f"  {label} {first}" if label else f"  {first}"
+    yield from (f"      {line}".rstrip() for line in rest)
