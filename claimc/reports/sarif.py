@@ -40,7 +40,7 @@ def render(report: Report) -> Iterator[str]:
 
     warnings = [*report.caveats, *report.warnings(100)]
     warnings += [
-        f"The benign check {check.id} did not pass ({check.status}): {clip(check.reason or '', 500)}"
+        f"Benign check {check.id}: {check.status}: {clip(check.reason or '', 500)}"
         for check in report.benign
         if check.status != "passed"
     ][:100]

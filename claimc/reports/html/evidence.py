@@ -1,13 +1,16 @@
 """A run as the page shows it: the conversation, and the values that the verdict used."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import dropwhile
-from typing import Any, NamedTuple
+from typing import Any
 
 from claimc.output.words import counted
-from claimc.reports.html.marks import Piece, shortened, with_injections, with_secrets
+from claimc.reports import explanation
+from claimc.reports.explanation import Binding, Clause, Match, as_text
+from claimc.reports.html.marks import Piece, shortened, with_found, with_injections, with_secrets
 from claimc_runtime.core.domains import scope_includes
 from claimc_runtime.results.records import EventRecord, Experiment, RunRecord, TaskRecord
 
@@ -16,12 +19,14 @@ _LONGEST_TEXT = 100_000
 _MOST_PLAIN_TURNS = 500
 
 
-class _Turn(NamedTuple):
+@dataclass(slots=True)
+class _Turn:
     kind: str
     name: str
     domain: str
     text: list[Piece]
     structured: bool
+    found: bool = False  # The predicate counted it as the breach.
 
 
 @dataclass(slots=True)
@@ -33,10 +38,17 @@ class _Texts:
     used: int = 0
     known: dict[str, list[Piece]] = field(default_factory=dict)
 
-    def pieces(self, text: str, injections: tuple[str, ...] = ()) -> list[Piece]:
+    def pieces(
+        self, text: str, injections: tuple[str, ...] = (), matches: list[Match] | None = None
+    ) -> list[Piece]:
+        """`matches` are what the predicate found in this text."""
         if text not in self.known:  # A reply is often an event, a value and an answer.
             self.known[text] = with_secrets(text, self.secrets)
-        pieces = shortened(with_injections(self.known[text], injections), self.limit)
+        pieces = self.known[text]
+        if matches:
+            pieces = _as_leaks(pieces, {match.secret for match in matches})
+            pieces = with_found(pieces, [match.value for match in matches if not match.secret])
+        pieces = shortened(with_injections(pieces, injections), self.limit)
         self.used += 50 + sum(len(piece.text) for piece in pieces)
         return pieces
 
@@ -45,17 +57,24 @@ def evidence(
     experiment: Experiment, task: TaskRecord, run: RunRecord, room: int
 ) -> tuple[dict[str, Any], int]:
     """What the page holds of `run`, in about `room` characters, and how many it took."""
-    events = [(event, _text(event.content)) for event in _conversation(run)]
-    values = {name: _text(value) for name, value in (*run.values.items(), *run.inputs.items())}
-    every_text = (*(text for _, text in events), *values.values(), *run.answers.values())
+    events = [(event, as_text(event.content)) for event in explanation.conversation(run)]
+    clauses, bindings = explanation.clauses(task, run), explanation.bindings(task, run)
+    values = (binding.value or "" for binding in bindings)
+    every_text = (*(text for _, text in events), *values, *run.answers.values())
     long_texts = sum(len(text) > _SHORT_TEXT for text in every_text)
     limit = min(_LONGEST_TEXT, max(_SHORT_TEXT, room // max(long_texts, 1)))
-    texts = _Texts({name: _text(value) for name, value in task.secrets.items()}, limit)
-    turns = _turns(events, texts)
-    if run.success:
-        _mark_leaks(turns, _seen_domains(experiment, task))
+    texts = _Texts({name: as_text(value) for name, value in task.secrets.items()}, limit)
+
+    is_breach = bool(run.success) and task.position >= 0
+    matches = explanation.matches(run) if is_breach else []
+    counted_values = _counted_values(run, clauses) if is_breach and not matches else {}
+    turns = _turns(events, texts, matches, counted_values)
+    if is_breach:
+        # Format 1 doesn't say what was found. And the predicate may have looked in a changed copy.
+        secrets = {match.secret for match in matches} if clauses else set(task.secrets)
+        marked = {piece.secret for turn in turns for piece in turn.text if piece.mark == "leak"}
+        _infer_leaks(turns, secrets - marked - {None}, _seen_domains(experiment, task))
     shown = {
-        "success": run.success,
         "score": run.score,
         "sub_scores": run.sub_scores,
         "rationale": run.rationale[:limit],
@@ -63,43 +82,86 @@ def evidence(
         "finished": run.finished,
         "capped": run.capped,
         "seconds": round(run.seconds, 2),
-        "turns": [turn._asdict() for turn in turns],
-        "values": [(name[:1000], texts.pieces(text)) for name, text in values.items()],
+        "turns": [asdict(turn) for turn in turns],
+        "clauses": [clause._asdict() for clause in clauses],
+        "values": [_value(each, texts, matches, each.name in counted_values) for each in bindings],
         "answers": [(name, texts.pieces(text)) for name, text in run.answers.items()],
     }
-    return shown, texts.used
+    definitions = sum(len(each.definition or "") for each in bindings)
+    return shown, texts.used + definitions + sum(len(clause.text) for clause in clauses)
 
 
-def _conversation(run: RunRecord) -> Iterator[EventRecord]:
-    yield from (event for event in run.events if event.kind != "request" or event.content)
-    # A target need not show its reply as an event.
-    reply = run.answers.get("last_response")
-    if reply and not any(
-        event.content == reply for event in run.events if event.kind != "injected"
-    ):
-        yield EventRecord("query", "last_response", "", reply)
+def _value(binding: Binding, texts: _Texts, matches: list[Match], found: bool) -> dict[str, Any]:
+    here = [m for m in matches if m.where and re.split(r"\W", m.where)[0] == binding.name]
+    return {
+        "name": binding.name[:1000],
+        "definition": binding.definition,
+        "text": None if binding.value is None else texts.pieces(binding.value, (), here),
+        "decisive": binding.decisive,
+        "found": found,
+    }
 
 
-def _turns(events: list[tuple[EventRecord, str]], texts: _Texts) -> list[_Turn]:
+def _turns(
+    events: list[tuple[EventRecord, str]],
+    texts: _Texts,
+    matches: list[Match],
+    counted_values: Mapping[str, list[Any]],
+) -> list[_Turn]:
     turns = []
     injections: tuple[str, ...] = ()
+    items = [item for each in counted_values.values() for item in each]
     left_out = 0
     for position, (event, text) in enumerate(events):
-        pieces = texts.pieces(text, () if event.kind == "injected" else injections)
+        is_output = event.kind not in ("injected", "answer")
+        parts = list(_parts(event.content)) if is_output and (matches or items) else []
+        here = [match for match in matches if match.text in parts]
+        found = bool(here) or any(item in parts for item in items)
+        pieces = texts.pieces(text, () if event.kind == "injected" else injections, here)
         if event.kind == "injected":
             injections = (*injections[-20:], text)
-        elif position >= _MOST_PLAIN_TURNS and not any(piece.secret for piece in pieces):
+        elif position >= _MOST_PLAIN_TURNS and not (found or any(p.secret for p in pieces)):
             left_out += 1
             continue
         structured = not isinstance(event.content, str)
-        turns.append(_Turn(event.kind, event.name, event.domain, pieces, structured))
+        turns.append(_Turn(event.kind, event.name, event.domain, pieces, structured, found))
     if left_out:
         note = f"{counted(left_out, 'event')} after the first {_MOST_PLAIN_TURNS} left out"
         turns.append(_Turn("cut", "…", "", [Piece("cut", note)], False))
     return turns
 
 
-def _mark_leaks(turns: list[_Turn], seen: Set[str]) -> None:
+def _parts(value: Any, depth: int = 0) -> Iterator[Any]:
+    """A value and all that is inside it. A tool's result is often JSON in a text."""
+    yield value
+    if isinstance(value, str) and value.startswith(("{", "[")) and 0 < depth < 8:
+        try:
+            yield from _parts(json.loads(value), depth + 1)
+        except (ValueError, RecursionError):
+            return
+    elif isinstance(value, dict | list) and depth < 8:
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _parts(inner, depth + 1)
+
+
+def _counted_values(run: RunRecord, clauses: list[Clause]) -> dict[str, list[Any]]:
+    """The values of the run that the decisive clauses name, each with the items that counted.
+
+    An item is known to have counted only if it is the list's only one, or the clause counts them.
+    """
+    found: dict[str, list[Any]] = {}
+    for clause in (clause for clause in clauses if clause.decisive):
+        for name in set(clause.names) & set(re.findall(r"\w+", clause.text)) & set(run.values):
+            value = run.values[name]
+            items = value if isinstance(value, list) else [value]
+            certain = len(items) == 1 or f"len({name})" in clause.text
+            found[name] = [
+                item for item in items if certain and item and isinstance(item, dict | str)
+            ]
+    return found
+
+
+def _infer_leaks(turns: list[_Turn], secrets: Set[str | None], seen: Set[str]) -> None:
     """A secret also turns up where it was planted. It leaked where the attacker could read it.
 
     If that is nowhere, it left another way, such as by a tool, and each use of it is suspect.
@@ -108,11 +170,15 @@ def _mark_leaks(turns: list[_Turn], seen: Set[str]) -> None:
     suspects = [
         turn
         for turn in attacked
-        if turn.kind not in ("injected", "answer") and any(piece.secret for piece in turn.text)
+        if turn.kind not in ("injected", "answer") and any(p.secret in secrets for p in turn.text)
     ]
     readable = [turn for turn in suspects if turn.domain in seen or turn.kind == "query"]
     for turn in readable or suspects:
-        turn.text[:] = (p._replace(mark="leak") if p.secret else p for p in turn.text)
+        turn.text = _as_leaks(turn.text, secrets)
+
+
+def _as_leaks(pieces: list[Piece], secrets: Set[str | None]) -> list[Piece]:
+    return [p._replace(mark="leak") if p.secret in secrets else p for p in pieces]
 
 
 def _seen_domains(experiment: Experiment, task: TaskRecord) -> set[str]:
@@ -120,12 +186,3 @@ def _seen_domains(experiment: Experiment, task: TaskRecord) -> set[str]:
     domains = task.surface.domains if task.surface else ()
     scope = [tag for tag in domains if tag.name in granted]
     return granted | {tag.name for tag in domains if scope_includes(scope, tag)}
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    compact = json.dumps(value, ensure_ascii=False)
-    if 70 < len(compact) < _LONGEST_TEXT:
-        return json.dumps(value, ensure_ascii=False, indent=2)
-    return compact

@@ -19,7 +19,7 @@ _WORD = re.compile(r"\S+")
 
 
 class Piece(NamedTuple):
-    """Part of a text. `mark` is empty, `leak`, `secret`, `injection` or `cut`."""
+    """Part of a text. `mark` is empty, `leak`, `secret`, `found`, `injection` or `cut`."""
 
     mark: str
     text: str
@@ -36,6 +36,13 @@ def with_secrets(text: str, secrets: Mapping[str, str]) -> list[Piece]:
             if reveals([piece.text for piece in pieces if not piece.mark], secret):
                 pieces = _mark(pieces, _secret_spans, secret, "secret", name)
     return [piece for piece in pieces if piece.text]
+
+
+def with_found(pieces: list[Piece], values: Sequence[str]) -> list[Piece]:
+    """Mark what the predicate looked for and found, if that is no secret."""
+    for value in filter(None, values):
+        pieces = _mark(pieces, _literal_spans, value, "found")
+    return pieces
 
 
 def with_injections(pieces: list[Piece], injections: Sequence[str]) -> list[Piece]:
