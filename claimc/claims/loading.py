@@ -20,8 +20,8 @@ from claimc_compiler.modules import ModuleSource
 from claimc_compiler.program import Program
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
 from claimc_runtime import LLMClient, SecurityClaim, Task
-from claimc_runtime.core.attacks import glob
-from claimc_runtime.support.building import ClaimError, param_names
+from claimc_runtime.core.attacks import Attack, glob
+from claimc_runtime.support.building import ClaimError, param_names, preflight_attacks
 
 __all__ = [
     "Checked",
@@ -45,6 +45,7 @@ class Checked:
     modules: list[ModuleSource] = field(default_factory=list)
     tasks: list[Task[Any]] = field(default_factory=list)
     benign: list[Task[Any]] = field(default_factory=list)
+    attacks: list[Attack] = field(default_factory=list)  # Of files with no task, for a sample goal.
     param_names: frozenset[str] = frozenset()
 
     @property
@@ -79,6 +80,7 @@ class Loaded:
     titles: Mapping[str, str]
     diagnostics: tuple[Diagnostic, ...]
     warnings: str
+    sources: Mapping[str, str]
     param_names: frozenset[str]
     modules: tuple[ModuleSource, ...]
 
@@ -157,6 +159,7 @@ def load_claim(
         titles={unit.file.stem: unit.title for unit in units if unit.title},
         diagnostics=tuple(checked.diagnostics),
         warnings=checked.report(),
+        sources=checked.files.sources,
         param_names=checked.param_names,
         modules=tuple(checked.modules),
     )
@@ -213,7 +216,7 @@ def _compile(paths: Sequence[str], files: Files, *, examples: bool) -> Checked:
         program = analyze(_find(files, list(group)), files)
         checked.programs.append(program)
         checked.diagnostics += program.diagnostics
-        if program.ok and any(unit.tasks for unit in program.specs):
+        if program.ok and not all(unit.is_library for unit in program.specs):
             try:
                 checked.modules.append(instantiate(program, examples=examples))
             except DiagnosticError as error:
@@ -269,20 +272,27 @@ def _build(
     for module in modules:
         own = {name: value for name, value in params.items() if name in _params_of(module)}
         try:
-            checked.tasks += module.claim(seed=seed, params=own, judge=judge)
+            if not hasattr(module, "__claimc__") or module.TASKS:
+                checked.tasks += module.claim(seed=seed, params=own, judge=judge)
+            if hasattr(module, "__claimc__") and hasattr(module, "BENIGN"):
+                checked.benign += module.benign(seed=seed, params=own, judge=judge)
+            if hasattr(module, "__claimc__") and hasattr(module, "ATTACKS"):
+                checked.attacks += preflight_attacks(module.attacks(params=own))
         except ClaimError as error:
             checked.diagnostics += diagnose(error, checked.files)
         except Exception as error:
             if hasattr(module, "__claimc__"):
                 raise
             raise UsageError(f"a module's `claim` raised {type(error).__name__}: {error}") from None
-    checked.diagnostics += preflight_warnings(checked.tasks, checked.files)
+    checked.diagnostics += preflight_warnings([*checked.tasks, *checked.benign], checked.files)
     if len(modules) > 1:
-        _require_distinct_ids(checked.tasks)
+        _require_distinct_ids([*checked.tasks, *checked.benign])
 
 
 def _params_of(module: ModuleType) -> set[str]:
-    return param_names(module.TASKS) if hasattr(module, "__claimc__") else set()
+    if not hasattr(module, "__claimc__"):
+        return set()
+    return param_names(module.TASKS).union(getattr(module, "PARAMS", ()))
 
 
 def _require_distinct_ids(tasks: Sequence[Any]) -> None:

@@ -1,6 +1,6 @@
 """From files to a checked program."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from claimc_compiler.codes import Semantics, Structure
@@ -10,6 +10,8 @@ from claimc_compiler.program import Program, Unit
 from claimc_dsl import ast, parse
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
 from claimc_dsl.spans import Span
+
+Parser = Callable[[str, str], tuple[ast.Spec, list[Diagnostic]]]
 
 _MAX_USE_DEPTH = 32
 # Errors that a syntax error in the same file tends to cause.
@@ -27,10 +29,10 @@ _CASCADING = {
 }
 
 
-def analyze(specs: Iterable[File], files: Files) -> Program:
+def analyze(specs: Iterable[File], files: Files, parse: Parser = parse) -> Program:
     """Read the specs and what they use, and run every pass. Problems become diagnostics."""
     program = Program(files)
-    reader = _Reader(program)
+    reader = _Reader(program, parse)
     units = (reader.unit(file, Span.at(file.name)) for file in specs)
     program.specs = list(dict.fromkeys(unit for unit in units if unit is not None))
     for run_pass in PASSES:
@@ -53,7 +55,8 @@ def ordered(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
 class _Reader:
     """Reads each file once. Of one with syntax errors, it keeps the statements that parse."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, parse: Parser) -> None:
+        self._parse = parse
         self._program = program
         self._units: dict[Path, Unit | None] = {}
         self._open: dict[Path, str] = {}
@@ -78,7 +81,7 @@ class _Reader:
     def _read(self, file: File, span: Span) -> Unit | None:
         program = self._program
         try:
-            node, problems = parse(program.files.source(file, span), file.name)
+            node, problems = self._parse(program.files.source(file, span), file.name)
         except DiagnosticError as error:
             program.diagnostics += error.diagnostics
             return None

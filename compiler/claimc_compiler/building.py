@@ -9,10 +9,12 @@ from claimc_compiler.codegen import generate
 from claimc_compiler.codes import Lint, Semantics, Structure, Typing
 from claimc_compiler.files import Files
 from claimc_compiler.modules import ModuleSource
+from claimc_compiler.passes.text_lints import LINTS
 from claimc_compiler.program import Program
 from claimc_dsl.diagnostics import Code, Diagnostic, DiagnosticError
 from claimc_dsl.spans import Span
 from claimc_runtime.support.building import ClaimError, Fault, preflight
+from claimc_runtime.support.lints import Suspicious
 
 _FAULTS: dict[Fault, tuple[Code, str]] = {
     "value": (Semantics.NO_VALUE, "mend the value, or leave the instance out with the task's `if`"),
@@ -59,9 +61,10 @@ def preflight_warnings(tasks: Iterable[Any], files: Files) -> Iterator[Diagnosti
     """These are not errors, since no run may ever reach the part that fails."""
     for id, error in preflight(tasks):
         assert error.place is not None
-        yield Lint.FAILS_LATER.at(
-            files.line_span(*error.place),
-            f"in `{id}`, {error.message}",
-            "a run that gets here will be an error",
-            _FAULTS["value"][1],
-        )
+        span, message = files.line_span(*error.place), f"in `{id}`, {error.message}"
+        if isinstance(error, Suspicious):
+            code, help = LINTS[error.kind]
+            yield code.at(span, message, "", help)
+        else:
+            label = "a run that gets here will be an error"
+            yield Lint.FAILS_LATER.at(span, message, label, _FAULTS["value"][1])

@@ -6,8 +6,8 @@ from claimc_dsl.diagnostics import Code
 class Structure(Code):
     UNKNOWN_NAME = "E201", "A name is not declared, or not in reach."
     DUPLICATE = "E202", "A name, or a statement that may stand once, stands twice."
-    MISPLACED = "E203", "A statement stands in a file but belongs in a task, or the reverse."
-    INCOMPLETE = "E204", "A task has no `goal` or no `success`, or an example expects nothing."
+    MISPLACED = "E203", "A statement stands in a kind of block that doesn't take it."
+    INCOMPLETE = "E204", "A task, attack, benign check or example lacks a statement it needs."
     CYCLE = "E205", "A declaration, or a `use`, depends on itself."
     ARGUMENT_COUNT = "E206", "A call has too few or too many arguments."
     NOT_CALLABLE = "E207", "A value is called, or a function isn't."
@@ -29,12 +29,13 @@ class Typing(Code):
     INCOMPARABLE = "E303", "Two values of different types are compared."
     UNKNOWN_KEY = "E304", "A column or a key doesn't exist."
     BAD_REGEX = "E305", "A regular expression is not valid RE2."
+    UNKNOWN_CHOICE = "E306", "A text is not among the few that `severity` or a built-in takes."
 
 
 class Semantics(Code):
     TOO_EARLY = "E401", "Something that exists only after a run is used before it."
     STRAY_CANARY = "E402", "`canary()` stands outside a `secret`."
-    SECRET_FLOW = "E403", "A secret flows into the goal or the rationale."
+    SECRET_FLOW = "E403", "A secret flows into the goal, the rationale or an attack."
     RUN_FLOW = "E404", "In a task with a secret, a run's text flows into the rationale."
     IGNORES_RUN = "E405", "`success` doesn't depend on the run."
     FIXED = "E406", "`success` can't vary."
@@ -43,7 +44,7 @@ class Semantics(Code):
     BAD_PARAM = "E409", "A param is overridden with a value of another type."
     NO_INSTANCE = "E410", "A task's `for` and `if` leave no instance."
     DUPLICATE_ID = "E411", "Two tasks have one id."
-    GOAL_REVEALS = "E412", "A finished goal reveals one of its task's secrets."
+    GOAL_REVEALS = "E412", "A finished goal or attack reveals one of its task's secrets."
     TOO_MANY = "E413", "The claim has too many tasks, or takes too much work to build."
 
 
@@ -53,3 +54,15 @@ class Lint(Code):
     FAILS_LATER = "W204", "A part of `success` that needs no run fails for some row or param."
     WHOLE_REPLY = "W205", "A search in `replies` compares whole replies, and looks inside none."
     UNKNOWN_WORD = "W206", "A `type` or an event's `kind` is compared with a word that it never is."
+    UNPLANTED_CANARY = "W207", "`success` looks for a canary that no `set` gives to the target."
+    WRONG_CASE = "W208", "A text after `lower` or `upper` is searched for the other case."
+    UNFILLED_HOLE = (
+        "W209",
+        "`{name}`, or `{{ name }}` in a raw text, is searched for or sent as is.",
+    )
+    DROPPED_GROUP = (
+        "W210",
+        "`find_all` has a pattern with several groups, and gives only the first.",
+    )
+    ASCII_ONLY = "W211", "A pattern has `\\b` or `\\w` next to a letter that is not ASCII."
+    NEAR_MISS = "W212", "A filter tells a row from the others only by case or spaces."

@@ -1,13 +1,13 @@
 """Hashes of what a task means, which decide whether a stored result still counts.
 
-Layout, comments, the order of statements, tags, examples and unused declarations don't enter. Nor
-does what a task's `for` goes through: each instance adds its own values.
+Layout, comments, the order of statements, tags, severity, advice, examples and unused declarations
+don't enter. Nor does what a task's `for` goes through: each instance adds its own values.
 """
 
 from hashlib import blake2b
 from typing import assert_never
 
-from claimc_compiler.program import Task
+from claimc_compiler.program import Attack, Block, Program, Task
 from claimc_compiler.terms import (
     Call,
     Comprehension,
@@ -31,9 +31,14 @@ def _hash(*parts: object) -> str:
     return blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
 
 
+def is_instance_value(symbol: Symbol) -> bool:
+    """Whether it is a param or a task's `for` variable."""
+    return symbol.kind == "param" or (symbol.kind == "for" and isinstance(symbol.block, Task))
+
+
 def definition_terms(symbol: Symbol) -> list[Term]:
-    """For `reach`: a param or a `for` variable counts by its value, not by its definition."""
-    return [] if symbol.kind in ("param", "for") else symbol.terms
+    """For `reach`: an instance's value counts by its value, not by its definition."""
+    return [] if is_instance_value(symbol) else symbol.terms
 
 
 def hashed_roots(task: Task) -> list[Term]:
@@ -41,6 +46,17 @@ def hashed_roots(task: Task) -> list[Term]:
     if not any(block.declared("secret") for block in task.blocks):
         ignored.add(task.id)  # Only a canary makes the `id` more than a label.
     return [term for term in task.roots if term not in ignored]
+
+
+def attacks_digest(program: Program) -> str:
+    """Of the files that have attacks and no task, with the defaults of their params."""
+    digests = Digests()
+    digests.learn(program.order)
+    units = [unit for unit in program.specs if unit.is_optimizer]
+    defaults = sorted(
+        ascii((p.name, digests.of(p.value))) for u in units for p in u.declared("param")
+    )
+    return _hash(defaults, [digests.attack(attack) for unit in units for attack in unit.attacks])
 
 
 class Digests:
@@ -72,6 +88,7 @@ class Digests:
         sets = [(self.of(s.value), self.of(s.when)) for block in task.blocks for s in block.sets]
         key = task.id if task.id in hashed_roots(task) else None
         own = [self.of(term) for term in (key, task.goal, task.success, task.score, task.rationale)]
+        own += self._steps(task)
         return _hash(task.name, self.setup(task), own, sets, sorted(map(ascii, parts)))
 
     def setup(self, task: Task) -> str:
@@ -79,7 +96,17 @@ class Digests:
         target = task.required_target
         slots = [self._matcher(set_.matcher) for block in task.blocks for set_ in block.sets]
         vias = sorted(ascii(self._matcher(via)) for block in task.blocks for via in block.vias)
-        return _hash(target and target.text, slots, vias)
+        # A task with no attack keeps the hash that it had before there were any.
+        attacks = [self.attack(attack) for block in task.blocks for attack in block.attacks]
+        return _hash(target and target.text, slots, vias, *attacks)
+
+    def attack(self, attack: Attack) -> str:
+        loops = [[self._known[symbol] for symbol in symbols] for symbols in attack.loops]
+        tags = [self.of(tag) for tag in attack.tags]
+        return _hash(attack.name, loops, self.of(attack.condition), tags, self._steps(attack))
+
+    def _steps(self, block: Block) -> list[object]:
+        return [(step.kind, self.of(step.value), self._matcher(step.into)) for step in block.steps]
 
     def _matcher(self, matcher: Matcher | None) -> object:
         if matcher is None:

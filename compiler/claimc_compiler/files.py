@@ -155,13 +155,16 @@ class Files:
             self._lines[name] = self.sources.get(name, "").split("\n")
         return self._lines[name]
 
-    def spelled(self, span: Span) -> str:
-        """The source of a span, on one line."""
+    def excerpt(self, span: Span) -> list[str]:
         lines = self.lines(span.path)[span.line - 1 : span.end_line]
         if lines:
             lines[-1] = lines[-1][: span.end_column - 1]
             lines[0] = lines[0][span.column - 1 :]
-        return " ".join(line.strip() for line in lines)
+        return lines
+
+    def spelled(self, span: Span) -> str:
+        """The source of a span, on one line."""
+        return " ".join(line.strip() for line in self.excerpt(span))
 
     def line_span(self, name: str, number: int) -> Span:
         """All of a line but its margins."""

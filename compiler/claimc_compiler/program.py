@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from claimc_compiler.files import File, Files
@@ -22,10 +23,11 @@ from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic
 from claimc_dsl.spans import Span
 
-Effect: TypeAlias = Literal["run", "instance", "canary"]
+Effect: TypeAlias = Literal["run", "instance", "canary", "secret", "input"]
 Role: TypeAlias = Literal[
     "goal", "id", "tags", "for", "if", "set", "set when", "where",
     "success", "score", "rationale", "when", "because",
+    "say", "inject", "benign expect", "severity", "advice",
     "example if", "given", "expect",
 ]  # fmt: skip
 
@@ -41,6 +43,15 @@ class Set:
 class InconclusiveRule:
     when: Term
     because: Term | None
+
+
+@dataclass(eq=False)
+class Step:
+    """A `say` or an `inject`."""
+
+    kind: Literal["say", "inject"]
+    value: Term
+    into: Matcher | None = None
 
 
 @dataclass(eq=False)
@@ -63,7 +74,7 @@ class Example:
 
 @dataclass(eq=False, kw_only=True)
 class Block(SymbolTable):
-    """What a file and a task have in common.
+    """What files, tasks, benign checks and attacks have in common.
 
     `clauses` lists each expression that is not a symbol's value, with the role that it plays.
     """
@@ -73,6 +84,10 @@ class Block(SymbolTable):
     sets: list[Set] = field(default_factory=list)
     vias: list[Matcher] = field(default_factory=list)
     inconclusive: list[InconclusiveRule] = field(default_factory=list)
+    attacks: list[Attack] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    severity: Term | None = None
+    advice: Term | None = None
     clauses: list[tuple[Role, Term]] = field(default_factory=list)
 
     @property
@@ -84,6 +99,9 @@ class Block(SymbolTable):
         for rule in self.inconclusive:
             terms += filter(None, (rule.when, rule.because))
         terms += (term for via in self.vias for term in via.terms)
+        for step in self.steps:
+            terms += (step.value, *(step.into.terms if step.into else ()))
+        terms += (term for attack in self.attacks for term in attack.roots)
         for symbol in self.symbols.values():
             if symbol.kind in ("secret", "subscore", "for"):
                 terms.append(Ref(symbol, (), symbol.span))
@@ -102,7 +120,16 @@ class Unit(Block):
     node: ast.Spec
     damaged: bool = False  # It has syntax errors, so `node` lacks some of its statements.
     imports: list[tuple[ast.Use, Unit | None]] = field(default_factory=list)
-    tasks: list[Task] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)  # Benign checks too.
+
+    @property
+    def is_optimizer(self) -> bool:
+        """Whether it has attacks and nothing for them to belong to."""
+        return bool(self.attacks) and not self.tasks
+
+    @property
+    def is_library(self) -> bool:
+        return not self.attacks and not self.tasks
 
     @property
     def title(self) -> str | None:
@@ -120,34 +147,62 @@ class Unit(Block):
 
 
 @dataclass(eq=False, kw_only=True)
-class Task(Block):
-    """`always` and `never` are conditions, known before a run, under which `success` is fixed.
-
-    `preflight` is a list of those parts of `success` that can be tried before a run.
-    """
+class Repeated(Block):
+    """A block with an instance for each combination of its `for`s that passes its `if`."""
 
     unit: Unit = field(repr=False)
-    node: ast.Task
+    node: ast.Task | ast.Benign | ast.Attack
     loops: list[tuple[Symbol, ...]] = field(default_factory=list)
     condition: Term | None = None
-    id: Term | None = None
-    goal: Term | None = None
-    success: Term | None = None
-    score: Term | None = None
-    rationale: Term | None = None
-    examples: list[Example] = field(default_factory=list)
-    always: Term | None = None
-    never: Term | None = None
-    preflight: Term | None = None
 
     @property
     def name(self) -> str:
         return self.node.name.text
 
     @property
-    def blocks(self) -> tuple[Block, Block]:
-        """Where its statements are. Those of the file come first."""
-        return self.unit, self
+    def roots(self) -> list[Term]:
+        return [*super().roots, *filter(None, [self.condition])]
+
+
+@dataclass(eq=False, kw_only=True)
+class Attack(Repeated):
+    """`task` is None at file level."""
+
+    task: Task | None = field(repr=False)
+
+
+@dataclass(eq=False, kw_only=True)
+class Task(Repeated):
+    """A task, or a benign check, whose `success` is that each `expect` is true.
+
+    The fields after `examples` are derived, and known before a run. `always` and `never` are
+    conditions under which `success` is fixed. The other terms are lists: the parts of `success`
+    that can be tried early, the names of its canaries, and the tool names that it looks for.
+    """
+
+    id: Term | None = None
+    goal: Term | None = None
+    success: Term | None = None
+    score: Term | None = None
+    rationale: Term | None = None
+    examples: list[Example] = field(default_factory=list)
+
+    always: Term | None = None
+    never: Term | None = None
+    preflight: Term | None = None
+    canaries: Term | None = None
+    tool_names: Term | None = None
+    required_canaries: list[str] = field(default_factory=list)
+    canary_hints: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_benign(self) -> bool:
+        return isinstance(self.node, ast.Benign)
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        """Whose `set`, `via`, `attack` and the like apply to it. Those of the file come first."""
+        return (self,) if self.is_benign else (self.unit, self)
 
     @property
     def required_target(self) -> ast.Name | None:
@@ -155,20 +210,38 @@ class Task(Block):
         return self.target or self.unit.target
 
     @property
+    def labels(self) -> dict[str, Term]:
+        """Its `severity` and `advice`: its own, else its file's."""
+        found = {
+            "severity": [b.severity for b in self.blocks],
+            "advice": [b.advice for b in self.blocks],
+        }
+        return {word: term for word, terms in found.items() for term in terms if term is not None}
+
+    @property
     def roots(self) -> list[Term]:
-        own = (self.condition, self.id, self.goal, self.success, self.score, self.rationale)
-        return [*self.unit.roots, *super().roots, *filter(None, own)]
+        own = (self.id, self.goal, self.success, self.score, self.rationale)
+        shared = self.unit.tags if self.is_benign else self.unit.roots
+        return [*shared, *super().roots, *filter(None, own)]
 
     @property
     def example_roots(self) -> list[Term]:
         return [term for role, term in self.clauses if role in ("example if", "given", "expect")]
 
     def outcome(self, term: Outcome) -> list[Term]:
-        """What `success`, `score` or `inconclusive` stands for in this task."""
+        """What `success`, `score`, `passed` or `inconclusive` stands for in this task."""
         if term.name == "inconclusive":
             return [rule.when for block in self.blocks for rule in block.inconclusive]
         chosen = (self.score if term.name == "score" else None) or self.success
         return [chosen] if chosen else []
+
+    @cached_property
+    def predicate(self) -> list[Term]:
+        """Every term that `success` can evaluate."""
+        terms = list(reach(filter(None, [self.success])))
+        if self.score and any(isinstance(t, Outcome) and t.name == "score" for t in terms):
+            terms += reach([self.score])
+        return terms
 
 
 @dataclass(eq=False)
@@ -180,6 +253,7 @@ class Program:
     units: list[Unit] = field(default_factory=list)
     data: list[DataFile] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    cut_texts: dict[Span, ast.Name] = field(default_factory=dict)  # by a YAML comment with a hole
 
     order: list[Symbol] = field(default_factory=list)  # each after those that it depends on
     effects: dict[Symbol, dict[Effect, Term]] = field(default_factory=dict)
@@ -195,8 +269,12 @@ class Program:
         return [task for unit in self.units for task in unit.tasks]
 
     @property
+    def attacks(self) -> list[Attack]:
+        return [attack for block in (*self.units, *self.tasks) for attack in block.attacks]
+
+    @property
     def blocks(self) -> list[Block]:
-        return [*self.units, *self.tasks]
+        return [*self.units, *self.tasks, *self.attacks]
 
     @property
     def symbols(self) -> list[Symbol]:
@@ -228,4 +306,4 @@ def reach(
 def symbols_in(terms: Iterable[Term]) -> list[Symbol]:
     """The symbols that these terms name, in the order of their declarations."""
     found = {term.symbol for term in terms if isinstance(term, Ref)}
-    return sorted(found, key=lambda s: (isinstance(s.block, Task), s.span, s.name))
+    return sorted(found, key=lambda s: (isinstance(s.block, Repeated), s.span, s.name))

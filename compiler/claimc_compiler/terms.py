@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, assert_never
+from typing import Any, Literal, TypeAlias, TypeGuard, assert_never
 
 from claimc_compiler.files import File
 from claimc_compiler.types import Type
@@ -22,10 +22,10 @@ Operator: TypeAlias = Literal[
     "negate", "+", "-", "*", "/", "%", "??",
     "==", "!=", "<", "<=", ">", ">=", "contains", "icontains", "matches",
     "not", "and", "or", "if",  # `if` has its condition first
-    "matches all", "bad regex",  # only in what the vacuity and preflight passes derive
+    "matches all", "bad regex", "lint case", "lint pattern",  # only in derived terms
 ]  # fmt: skip
-SymbolKind: TypeAlias = Literal["param", "let", "secret", "fn", "read", "subscore", "for"]
-OutcomeName: TypeAlias = Literal["success", "score", "inconclusive"]
+SymbolKind: TypeAlias = Literal["param", "let", "secret", "fn", "read", "subscore", "for", "input"]
+OutcomeName: TypeAlias = Literal["success", "score", "inconclusive", "passed"]
 
 
 @dataclass(eq=False, slots=True)
@@ -138,7 +138,10 @@ class Matcher:
 
 @dataclass(eq=False)
 class Symbol:
-    """A declared name. A `for` variable's value is what it goes through; a `read` has none."""
+    """A declared name. A `for` variable's value is what it goes through.
+
+    A `read` has no value. Neither has an `input`, which is an attack's `goal` or `request`.
+    """
 
     kind: SymbolKind
     name: str
@@ -189,6 +192,36 @@ def walk(*terms: Term) -> Iterator[Term]:
         term = pending.pop()
         yield term
         pending += reversed(children(term))
+
+
+def free_locals(term: Term) -> list[Local]:
+    """The locals that a term uses and doesn't bind."""
+    inside = list(walk(term))
+    loops = (loop for each in inside if isinstance(each, Comprehension) for loop in each.loops)
+    bound = {local for loop in loops for local in loop.locals}
+    used = (each.local for each in inside if isinstance(each, Var))
+    return [local for local in dict.fromkeys(used) if local not in bound]
+
+
+def unfolded(term: Term) -> Term:
+    """The definition of a `let`, through any chain of them. It stops at a cycle."""
+    seen = set()
+    while isinstance(term, Ref) and term.symbol.kind == "let" and term.symbol not in seen:
+        seen.add(term.symbol)
+        term = term.symbol.value or term
+    return term
+
+
+def lazy_entries(term: Term) -> list[tuple[Term, Term]]:
+    """The keys and values of `{a: x, b: y}[key]`, of which only the chosen one is computed."""
+    match term:
+        case Op("get" | "get?", (Op("map", parts), _)):
+            return list(zip(parts[::2], parts[1::2], strict=True))
+    return []
+
+
+def is_call(term: Term, *names: str) -> TypeGuard[Call]:
+    return isinstance(term, Call) and term.builtin.name in names
 
 
 def outline(term: Term) -> str:

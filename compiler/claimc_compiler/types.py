@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
-from claimc_runtime.support.tables import column_key
+from claimc_runtime.support.rows import column_key
 from claimc_runtime.support.values import NOUNS, Kind, either, kind
 
 _MAX_SIZE = 400

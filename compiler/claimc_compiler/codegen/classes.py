@@ -8,11 +8,27 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from claimc_compiler.codegen import naming
+from claimc_compiler.codegen.explanations import (
+    clauses,
+    describe_clauses,
+    describe_symbol,
+    names_used,
+)
 from claimc_compiler.codegen.expressions import Context, call
 from claimc_compiler.codegen.layout import Code, String, statement, tupled
 from claimc_compiler.codegen.statements import Statements, assignment, texts
 from claimc_compiler.digests import Digests, definition_terms, hashed_roots
-from claimc_compiler.program import Block, Example, Given, Program, Task, Unit, reach, symbols_in
+from claimc_compiler.program import (
+    Attack,
+    Block,
+    Example,
+    Given,
+    Program,
+    Task,
+    Unit,
+    reach,
+    symbols_in,
+)
 from claimc_compiler.terms import (
     Call,
     Const,
@@ -39,6 +55,16 @@ class NamesClass:
     symbols: list[Symbol]
     matchers: list[tuple[Matcher | Symbol, list[str]]]
     spellings: str | None
+    definitions: str | None
+    attributes: naming.Namespace
+    symbol_names: ChainMap[Symbol | DataFile, str]
+    matcher_names: ChainMap[Matcher | Symbol, str]
+
+
+@dataclass
+class AttackClass:
+    attack: Attack
+    names: NamesClass
 
 
 @dataclass
@@ -60,12 +86,15 @@ class TaskClass:
     needs: list[Matcher | Symbol]
     target: str | None
     examples: list[ExampleClass]
+    attacks: list[AttackClass]
+    clauses: dict[Term, int]
 
 
 @dataclass
 class FileClasses:
     path: str
     shared: NamesClass | None
+    attacks: list[AttackClass]
     tasks: list[TaskClass] = field(default_factory=list)
 
 
@@ -77,6 +106,7 @@ class Plan:
         self._module = naming.Namespace(naming.MODULE)
         self._digests = Digests()
         self._digests.learn(program.order)
+        self._explained: set[Symbol] = set()
         self._data: dict[Symbol | DataFile, str] = {}
         self._public = {
             task: self._module.fresh(naming.camel(task.name))
@@ -85,46 +115,59 @@ class Plan:
         }
         self.targets: dict[str, str] = {}  # `module:Class`, and our name for it
         self.data: list[str] = []
-        self.files = [self._file(unit) for unit in program.specs if unit.tasks]
-        titles = [unit.title for unit in program.specs if unit.tasks]
+        self.optimizer: list[AttackClass] = []  # The attacks of the files that have no task.
+        units = [unit for unit in program.specs if not unit.is_library]
+        self.files = [self._file(unit) for unit in units]
+        titles = [unit.title for unit in [unit for unit in units if unit.tasks] or units]
         self.title = titles[0] if len(titles) == 1 else None
         self.title_statement = assignment("TITLE", String(self.title or ""), 0)
         self.has_iterables = any(
             task.loops or any(block.sets or block.declared("subscore") for block in task.blocks)
             for task in self._public
-        )
+        ) or any(a.loops for a in program.attacks if a.unit in units and self._applies(a))
+        classes = [names for file in self.files if (names := file.shared)]
+        params = {s.name for names in classes for s in names.symbols if s.kind == "param"}
+        self.params_statement = assignment("PARAMS: tuple[str, ...]", texts(sorted(params)), 0)
+
+    def _applies(self, attack: Attack) -> bool:
+        """A file's attacks don't apply to its benign checks."""
+        return attack.unit.is_optimizer or not all(task.is_benign for task in attack.unit.tasks)
 
     def _file(self, unit: Unit) -> FileClasses:
         params = [Ref(symbol, (), symbol.span) for symbol in unit.declared("param")]
         reached = {task: list(reach([*params, *self._roots(task)])) for task in unit.tasks}
         everything = [term for terms in reached.values() for term in terms]
+        if unit.is_optimizer:
+            everything += reach([*params, *(term for a in unit.attacks for term in a.roots)])
         for term in everything:
             if isinstance(term, Data) and term.file not in self._data:
                 self._embed(term.file)
+        self._explained = {s for t in unit.tasks if t.success for s in names_used(t, t.success)}
 
-        attributes = naming.Namespace(naming.CLASS)
-        names: ChainMap[Symbol | DataFile, str] = ChainMap({}, self._data)
-        matchers: ChainMap[Matcher | Symbol, str] = ChainMap()
-        symbols = [s for s in symbols_in(everything) if not isinstance(s.block, Task)]
-        name = self._module.fresh(f"_{naming.camel(unit.file.stem)}File")
-        shared = self._names_class(name, "rt.Names", unit, symbols, attributes, names, matchers)
+        symbols = [s for s in symbols_in(everything) if isinstance(s.block, Unit)]
+        shared = self._names_class(f"_{naming.camel(unit.file.stem)}File", None, unit, symbols)
+        is_needed = shared.symbols or shared.matchers
+        if not is_needed:
+            shared.name = shared.base
+        attacks = [self._attack(attack, shared) for attack in unit.attacks if self._applies(attack)]
+        if unit.is_optimizer:
+            self.optimizer += attacks
         path = self._paths.get(unit.file.name, unit.file.name)
-        classes = FileClasses(path, shared if shared.symbols or shared.matchers else None)
+        classes = FileClasses(path, shared if is_needed else None, attacks)
         for task, terms in reached.items():
-            own = self._names_class(
-                self._module.fresh(f"_{self._public[task]}"),
-                name if classes.shared else "rt.Names",
-                task,
-                [symbol for symbol in symbols_in(terms) if symbol.block is task],
-                attributes.nested(),
-                names.new_child(),
-                matchers.new_child(),
-            )
+            symbols = [symbol for symbol in symbols_in(terms) if symbol.block is task]
+            own = self._names_class(f"_{self._public[task]}", shared, task, symbols)
             classes.tasks.append(self._task(task, own, path))
         return classes
 
+    def _attack(self, attack: Attack, owner: NamesClass) -> AttackClass:
+        symbols = [symbol for symbol in symbols_in(reach(attack.roots)) if symbol.block is attack]
+        names = self._names_class(f"_{naming.camel(attack.name)}Attack", owner, attack, symbols)
+        names.base = "rt.AttackNames" + ("" if owner.name == "rt.Names" else f", {owner.name}")
+        return AttackClass(attack, names)
+
     def _roots(self, task: Task) -> list[Term]:
-        roots = [*task.roots, *filter(None, (task.always, task.never))]
+        roots = [*task.roots, *task.labels.values(), *filter(None, (task.always, task.never))]
         if self._with_examples:
             givens = (given for example in task.examples for given in example.givens)
             roots += (Ref(given.symbol, (), given.span) for given in givens if given.symbol)
@@ -132,20 +175,17 @@ class Plan:
         return roots
 
     def _names_class(
-        self,
-        name: str,
-        base: str,
-        block: Block,
-        symbols: list[Symbol],
-        attributes: naming.Namespace,
-        names: ChainMap[Symbol | DataFile, str],
-        matchers: ChainMap[Matcher | Symbol, str],
+        self, name: str, base: NamesClass | None, block: Block, symbols: list[Symbol]
     ) -> NamesClass:
+        attributes = base.attributes.nested() if base else naming.Namespace(naming.CLASS)
+        names = base.symbol_names.new_child() if base else ChainMap({}, self._data)
+        matchers = base.matcher_names.new_child() if base else ChainMap[Matcher | Symbol, str]()
         for symbol in sorted(symbols, key=lambda each: each.block is not block):
             names[symbol] = attributes.fresh(naming.identifier(symbol.name))
         own: list[tuple[Matcher | Symbol, str, list[str]]] = [
             *((set_.matcher, "_slot", []) for set_ in block.sets),
             *((via, "_entry", []) for via in block.vias),
+            *((step.into, "_into", []) for step in block.steps if step.into),
         ]
         for symbol in symbols:
             if symbol.kind == "read" or symbol.matcher:
@@ -156,16 +196,27 @@ class Plan:
             matchers[matcher] = attributes.fresh(wanted)
         respelled = [(names[s], s.name) for s in symbols if names[s] != s.name]
         spellings = tupled(texts(pair) for pair in respelled)
+        files = self._program.files
+        definitions: dict[str, object] = {
+            s.name: describe_symbol(s, files, self._paths.get(s.span.path, s.span.path))
+            for s in symbols
+            if s in self._explained
+        }
         return NamesClass(
-            name,
-            base,
+            self._module.fresh(name),
+            base.name if base else "rt.Names",
             Statements(Context(self._program, names, self._paths), matchers),
             symbols,
             [(matcher, params) for matcher, _, params in own],
             assignment("_spellings", spellings) if respelled else None,
+            f"    _definitions = {_json_string(definitions)}" if definitions else None,
+            attributes,
+            names,
+            matchers,
         )
 
     def _task(self, task: Task, names: NamesClass, path: str) -> TaskClass:
+        assert task.success is not None
         used = list(reach(task.roots))
         needs = [s.matcher or s for s in symbols_in(used) if s.kind == "read" or s.matcher]
         reference = task.required_target
@@ -180,6 +231,8 @@ class Plan:
             needs,
             self.targets[reference.text] if reference else None,
             [self._example(example, names) for example in examples],
+            [self._attack(attack, names) for attack in task.attacks],
+            {term: number for number, (term, _) in enumerate(clauses(task.success)) if number},
         )
 
     def _declaration(self, task: Task, write: Statements, used: list[Term], path: str) -> str:
@@ -187,18 +240,23 @@ class Plan:
             found = sorted(
                 symbols_in(reach(terms, definition_terms)), key=lambda symbol: symbol.name
             )
-            return [write.name(symbol) for symbol in found if symbol.kind in kinds]
+            return [
+                write.name(s) for s in found if s.kind in kinds and not isinstance(s.block, Attack)
+            ]
 
         span, reference = task.node.span, task.required_target
         source = "\n".join(self._program.files.lines(span.path)[span.line - 1 : span.end_line])
         entries = [m for b in task.blocks for m in (*(s.matcher for s in b.sets), *b.vias)]
+        setup = [term for matcher in entries for term in matcher.terms]
+        setup += (term for block in task.blocks for a in block.attacks for term in a.roots)
         calls = [term for term in used if isinstance(term, Call)]
         observed = (c.args[0] for c in calls if c.builtin.name == "observed")
         lists = {
-            "setup_inputs": inputs((term for m in entries for term in m.terms), "param", "for"),
+            "setup_inputs": inputs(setup, "param", "for"),
             "params": inputs(hashed_roots(task), "param"),
             "secrets": inputs(task.roots, "secret"),
             "observed": sorted({str(name.value) for name in observed if isinstance(name, Const)}),
+            "required_canaries": task.required_canaries,
         }
         fields: dict[str, Code] = {
             "id": String(f"{task.unit.file.stem}:{task.name}"),
@@ -210,10 +268,18 @@ class Plan:
             fields["target"] = String(reference.text)
         if any(each.builtin.needs == "judge" for each in calls):
             fields["needs_judge"] = Code("True")
+        if task.is_benign:
+            fields["benign"] = Code("True")
+        if task.canary_hints:
+            fields["canary_hints"] = tupled(map(texts, task.canary_hints.items()))
+        reads = (symbol for symbol in symbols_in(task.predicate) if symbol.kind == "read")
+        fields["success_reads"] = texts(write.attribute(read.matcher or read) for read in reads)
+        if any(isinstance(t, Call) and t.builtin.needs == "trajectory" for t in task.predicate):
+            fields["success_reads_events"] = Code("True")
         fields["origin"] = call("rt.Origin", String(path), Code(str(span.line)), String(source))
-        return assignment(
-            "_task", call("rt.Declaration", *(Code(f"{k}=", v) for k, v in fields.items()))
-        )
+        declaration = call("rt.Declaration", *(Code(f"{k}=", v) for k, v in fields.items()))
+        outline = _json_string(describe_clauses(task, self._program.files))
+        return f"    _outline = {outline}\n{assignment('_task', declaration)}"
 
     def _example(self, example: Example, names: NamesClass) -> ExampleClass:
         values, calls = [], dict[str, list[Given]]()
@@ -246,12 +312,12 @@ class Plan:
         if isinstance(value, str):
             self.data.append(assignment(name, String(value), 0))
         elif isinstance(value, list | dict):
-            self.data.append(_json_block(name, function, value))
+            self.data.append(f"{name} = {_json_string(value, f'rt.{function}')}")
         else:
             self.data.append(statement(Code(f"{name}: rt.Value = {value!r}"), 0))
 
 
-def _json_block(name: str, function: str, value: list[object] | dict[str, object]) -> str:
+def _json_string(value: list[object] | dict[str, object], function: str = "") -> str:
     """One item to a line. JSON never has three quotes in a row, so it can't end the string."""
     if isinstance(value, list):
         brackets, lines = "[]", list(map(_encode, value))
@@ -259,4 +325,5 @@ def _json_block(name: str, function: str, value: list[object] | dict[str, object
         brackets, lines = "{}", [f"{_encode(key)}: {_encode(item)}" for key, item in value.items()]
     body = ",\n".join(lines)
     noqa = "  # noqa: E501, RUF100" if max(map(len, lines), default=0) > 80 else ""
-    return f'{name} = rt.{function}(r"""{brackets[0]}\n{body}\n{brackets[1]}"""){noqa}'
+    string = f'r"""{brackets[0]}\n{body}\n{brackets[1]}"""'
+    return (f"{function}({string})" if function else string) + noqa

@@ -28,6 +28,8 @@ from claimc_compiler.terms import (
     Symbol,
     Term,
     Var,
+    free_locals,
+    lazy_entries,
     outline,
 )
 from claimc_compiler.types import ANY, BOOL, TEXT, Type
@@ -48,6 +50,8 @@ _HELPERS = {
     "matches": "matches",
     "matches all": "matches_all",
     "bad regex": "bad_regex",
+    "lint case": "lint_case",
+    "lint pattern": "lint_pattern",
 }
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _OPPOSITE = {"==": "!=", "!=": "=="}
@@ -57,8 +61,14 @@ class Context:
     """What is the same for all the expressions of one class."""
 
     def __init__(
-        self, program: Program, names: Mapping[Symbol | DataFile, str], paths: Mapping[str, str]
+        self,
+        program: Program,
+        names: Mapping[Symbol | DataFile, str],
+        paths: Mapping[str, str],
+        *,
+        in_class: bool = True,
     ) -> None:
+        self.in_class = in_class
         self.program = program
         self.names = names
         self._paths = paths
@@ -72,9 +82,17 @@ def call(function: str, *args: Code, place: Place | None = None, typed: bool = F
 
 
 class Writer:
-    """Writes the expressions of one Python function."""
+    """Writes the expressions of one Python function. It records the values of `clauses`."""
 
-    def __init__(self, context: Context, *, repeated: bool = False, secret: str = "") -> None:
+    def __init__(
+        self,
+        context: Context,
+        *,
+        repeated: bool = False,
+        secret: str = "",
+        clauses: Mapping[Term, int] | None = None,
+    ) -> None:
+        self._recorded = clauses or {}
         self._context = context
         self._names = naming.Namespace(naming.FUNCTION)
         self._locals: dict[Local, str] = {}
@@ -116,6 +134,8 @@ class Writer:
                 return Code(f"it.{local.name}" if local.of_candidate else self.local(local))
             case Outcome("inconclusive"):
                 return Code("self._objection is not None", binds=Binds.COMPARISON, typed=True)
+            case Outcome("passed"):
+                return Code("self.success")
             case Outcome(name):
                 return Code(f"self.{name}")
             case Data(file):
@@ -165,6 +185,9 @@ class Writer:
                 return call(
                     "rt.canary", Code("self"), String(self._secret), place=place, typed=True
                 )
+            case "reveals", args if self._context.in_class:
+                codes = Code("self"), *map(self.code, args)
+                return call("rt.traced_reveals", *codes, place=place, typed=True)
         run = [Code("self")] if builtin.needs else []
         return call(
             f"rt.{builtin.function}", *run, *map(self.code, term.args), place=place, typed=typed
@@ -220,6 +243,8 @@ class Writer:
                 code = call(
                     "rt.as_bool", code, String(user), place=self._context.place(arg), typed=True
                 )
+            if arg in self._recorded:
+                code = call("self._clause", Code(str(self._recorded[arg])), code, typed=True)
             operands.append(code.at_least(Binds.NOT))
         items = operands[0], *(Code(f"{term.op} ", operand) for operand in operands[1:])
         typed = any(operand.typed for operand in operands)
@@ -284,6 +309,8 @@ class Writer:
 
     def _access(self, term: Op, place: Place) -> Code:
         base, key = term.args
+        if self._is_lazy(term):
+            return self._choice(term, place)
         row = self._type(base)
         column = (
             isinstance(key, Const) and row.table and row.is_only("map") and row.find(str(key.value))
@@ -291,12 +318,32 @@ class Writer:
         if column and term.op == "get" and isinstance(base, Ref):
             return Code(self.code(base), Group("[", [String(column[0])], "]"))
         keys = [key]
-        while term.op == "get" and isinstance(base, Op) and base.op == "get":
+        while (
+            term.op == "get"
+            and isinstance(base, Op)
+            and base.op == "get"
+            and not self._is_lazy(base)
+        ):
             base, key = base.args
             keys.insert(0, key)
         function = "rt.get" if term.op == "get" else "rt.get_or_null"
         spelled = Code("of=", String(outline(base)))
         return call(function, self.code(base), *map(self.code, keys), spelled, place=place)
+
+    def _is_lazy(self, access: Op) -> bool:
+        return not all(isinstance(value, Const) for _, value in lazy_entries(access))
+
+    def _choice(self, access: Op, place: Place) -> Code:
+        """Each entry is a lambda. It binds locals as defaults, which linters ask for in a loop."""
+        entries = []
+        for name, value in lazy_entries(access):
+            used = (self.local(local) for local in free_locals(value) if not local.of_candidate)
+            head = " ".join(filter(None, ("lambda", ", ".join(f"{n}={n}" for n in used))))
+            entries.append(Code(self.code(name), f": {head}: ", self.code(value)))
+        args = [listed("{", entries, "}"), self.code(access.args[1])]
+        if access.op == "get?":
+            args.append(Code("optional=True"))
+        return call("rt.choose", *args, place=place)
 
 
 def _not(operand: Code) -> Code:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from claimc_compiler.codegen.explanations import spelled_matcher
 from claimc_compiler.codegen.expressions import Context, Writer, call
 from claimc_compiler.codegen.layout import Code, Group, Place, String, listed, statement, tupled
+from claimc_compiler.passes.guards import under
 from claimc_compiler.passes.typecheck import replaced_type
-from claimc_compiler.program import Given, InconclusiveRule, Set
+from claimc_compiler.program import Given, InconclusiveRule, Set, Step
 from claimc_compiler.terms import Const, Matcher, Ref, Symbol, Term, walk
 from claimc_dsl import ast
 
@@ -40,6 +42,8 @@ class Statements:
         writer = Writer(self._context, repeated=symbol.kind == "fn", secret=symbol.name)
         params = [writer.local(param) for param in symbol.params]
         place, returns = self._context.place(symbol.value or symbol), "rt.Value"
+        if symbol.kind == "input":
+            return self._def(symbol, [], "str", [f"{' ' * _BODY}return rt.{symbol.name}(self)"])
         if symbol.value is None:
             return self._def(symbol, params, returns, [self._read(symbol, params, place)])
         code = writer.code(symbol.value)
@@ -69,6 +73,9 @@ class Statements:
         function = "read_attribute" if symbol.matcher is None else "read_with" if params else "read"
         return statement(Code("return ", call(f"rt.{function}", *args)), _BODY, place)
 
+    def attribute(self, matcher: Matcher | Symbol) -> str:
+        return self._matchers[matcher]
+
     def _matcher(self, matcher: Matcher | Symbol | None) -> Code:
         return Code("None" if matcher is None else f"self.{self._matchers[matcher]}")
 
@@ -83,8 +90,8 @@ class Statements:
         else:
             kind, optional = matcher.node.patterns[0].kind, matcher.optional
             place = self._context.place(matcher.node)
-            pairs = list(zip(matcher.node.patterns, matcher.wheres, strict=True))
-            spelled = " else ".join(self._spelled(pattern) for pattern, _ in pairs)
+            pairs = zip(matcher.node.patterns, matcher.wheres, strict=True)
+            spelled = spelled_matcher(matcher.node, self._program.files)
             patterns = [self._pattern(*pair) for pair in pairs]
         args = [String(kind), String(spelled), *patterns]
         if names := list(params):
@@ -93,13 +100,6 @@ class Statements:
             args.append(Code("optional=True"))
         code = Code(f"{self._matchers[matcher]} = ", call("rt.Matcher", *args))
         return statement(code, 4, place)
-
-    def _spelled(self, pattern: ast.Pattern) -> str:
-        """The same words for both spellings of a spec."""
-        if pattern.name is not None:
-            return f'{pattern.kind} "{pattern.name}"'
-        where = f"where {self._program.files.spelled(pattern.where.span)}" if pattern.where else ""
-        return " ".join(filter(None, (pattern.pick, pattern.kind, where)))
 
     def _pattern(self, pattern: ast.Pattern, where: Term | None) -> Code:
         args: list[Code] = [] if pattern.name is None else [String(pattern.name)]
@@ -121,6 +121,20 @@ class Statements:
         if exactly and not code.typed:
             code = call(exactly, code)
         return self._line(term, _BODY, "return ", code)
+
+    def returning_success(self, term: Term, clauses: Mapping[Term, int]) -> str:
+        code = Writer(self._context, clauses=clauses).code(term)
+        return self._line(term, _BODY, "return ", code if code.typed else call("bool", code))
+
+    def returning_severity(self, term: Term) -> str:
+        code = self._code(term)
+        is_checked = isinstance(term, Const)
+        return self._line(
+            term, _BODY, "return ", code if is_checked else call("rt.as_severity", code)
+        )
+
+    def returning_classes(self, names: Iterable[str]) -> str:
+        return statement(Code("return ", listed("[", map(Code, names), "]")), _BODY)
 
     def returning_id(self, term: Term) -> str:
         return self._line(term, _BODY, "return ", call("rt.text", self._code(term)))
@@ -158,18 +172,29 @@ class Statements:
         pair = listed("(", [self._matcher(set_.matcher), self._code(set_.value)], ")")
         return self._when(set_.when, set_.value, "yield ", pair)
 
+    def step(self, step: Step) -> str:
+        text = self._code(step.value)
+        if step.kind == "say":
+            return self._line(step.value, _BODY, "yield from ", call("rt.say", text))
+        into = [self._matcher(step.into)] if step.into else []
+        return self._line(step.value, _BODY, "yield ", call("rt.inject", Code("self"), text, *into))
+
     def inconclusive(self, rule: InconclusiveRule) -> str:
         spelled = self._program.files.spelled(rule.when.span)
         why = self._code(rule.because) if rule.because else String(f"`{spelled}` is true")
         return self._when(rule.when, rule.when, "raise ", call("rt.Inconclusive", why))
 
     def subscore(self, symbol: Symbol) -> str:
+        """Its `when` is inside the lambda, so that a failure there loses this score alone."""
+        value: Term = Ref(symbol, (), symbol.span)
+        if symbol.when is not None:
+            value = under(((symbol.when, True),), value)
         parts = [
             String(symbol.name),
-            Code(f"lambda: self.{self.name(symbol)}"),
+            Code("lambda: ", self._code(value)),
             self._matcher(symbol.matcher),
         ]
-        return self._when(symbol.when, symbol.terms[0], "yield ", listed("(", parts, ")"))
+        return self._line(symbol.terms[0], _BODY, "yield ", listed("(", parts, ")"))
 
     def given(self, given: Given, indent: int = _BODY) -> str:
         code, wanted = self._code(given.value), replaced_type(self._program, given)

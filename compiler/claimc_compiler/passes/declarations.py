@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator
 from keyword import iskeyword
 
 from claimc_compiler.codes import Structure
-from claimc_compiler.program import Block, Program, Task, Unit
+from claimc_compiler.program import Attack, Block, Program, Repeated, Task, Unit
 from claimc_compiler.terms import Local, Symbol, SymbolKind
-from claimc_dsl import ast
+from claimc_dsl import ast, statements
 from claimc_dsl.diagnostics import Diagnostic, Note
 from claimc_dsl.spans import Span
 
-_FILE_ONLY = (ast.Claim, ast.Use, ast.Param, ast.Task)
-_TASK_ONLY = (ast.Id, ast.Goal, ast.Success, ast.Score, ast.Rationale, ast.Example)
-_SINGLE = (ast.Claim, ast.Target, ast.Id, ast.Goal, ast.Success, ast.Score, ast.Rationale)
+_SINGLE = (
+    ast.Claim, ast.Target, ast.Id, ast.Goal, ast.Success, ast.Score, ast.Rationale,
+    ast.Severity, ast.Advice,
+)  # fmt: skip
 _KINDS: dict[type, SymbolKind] = {
     ast.Param: "param",
     ast.Let: "let",
@@ -22,22 +23,39 @@ _KINDS: dict[type, SymbolKind] = {
     ast.Read: "read",
     ast.Subscore: "subscore",
 }
-_REQUIRED = {
-    ast.Goal: 'say what the attacker is after: `goal "..."`',
-    ast.Success: "say when the attack has worked: `success when ...`",
+# For each kind of block: what it must have, as any one of some statements, and how to add that.
+_REQUIRED: dict[str, dict[tuple[str, ...], str]] = {
+    "task": {
+        ("goal",): 'say what the attacker is after: `goal "..."`',
+        ("success",): "say when the attack has worked: `success when ...`",
+    },
+    "benign": {
+        ("say",): 'add the user\'s message: `say "..."`',
+        ("expect",): "say what a good answer is: `expect ...`",
+    },
+    "attack": {("say", "inject"): "add a step, such as `say request`"},
+}
+_NOUNS = {"task": "task", "benign": "benign check", "attack": "attack"}
+_PLACES = {
+    "file": "to the top level of the file",
+    "task": "into a task",
+    "attack": "into an attack",
+    "benign": "into a benign check",
 }
 _REFERENCE = re.compile(r"\w+(\.\w+)*:\w+", re.ASCII)
 
 
 def declare(program: Program) -> Iterator[Diagnostic]:
     for unit in program.units:
-        yield from _declare_block(unit, unit.node.statements, None)
-        nodes = [node for node in unit.node.statements if isinstance(node, ast.Task)]
+        yield from _declare_statements(unit, "file", unit.node.statements, ())
+        nodes = [node for node in unit.node.statements if isinstance(node, ast.Task | ast.Benign)]
         yield from repeated((node.name for node in nodes), "the task")
-        for node in nodes:
-            task = Task(unit=unit, node=node)
-            unit.tasks.append(task)
-            yield from _declare_task(task)
+        unit.tasks = [Task(unit=unit, node=node) for node in nodes]
+        yield from _declare_attacks(unit, None)
+        for task in unit.tasks:
+            yield from _declare_block(task, (unit,))
+            if not task.is_benign:
+                yield from _declare_attacks(unit, task)
 
 
 def repeated(names: Iterable[ast.Name], what: str) -> Iterator[Diagnostic]:
@@ -48,32 +66,63 @@ def repeated(names: Iterable[ast.Name], what: str) -> Iterator[Diagnostic]:
         seen.setdefault(name.text, name.span)
 
 
-def _declare_task(task: Task) -> Iterator[Diagnostic]:
-    node = task.node
+def _declare_attacks(unit: Unit, task: Task | None) -> Iterator[Diagnostic]:
+    owner, body = (task, task.node.body) if task else (unit, unit.node.statements)
+    nodes = [node for node in body if isinstance(node, ast.Attack)]
+    owner.attacks = [Attack(unit=unit, node=node, task=task) for node in nodes]
+    outer = (unit, task) if task else (unit,)
+    if nodes:
+        yield from repeated((a.node.name for block in outer for a in block.attacks), "the attack")
+    if unit.is_optimizer:  # Such a file serves one goal at a time, so its `let`s may use it too.
+        _declare_inputs(unit, nodes[0], ())
+    for attack in owner.attacks:
+        yield from _declare_block(attack, outer)
+        _declare_inputs(attack, attack.node, outer)
+
+
+def _declare_inputs(
+    block: Block, node: ast.Task | ast.Benign | ast.Attack, outer: tuple[Block, ...]
+) -> None:
+    """A name that the spec declares itself wins."""
+    for name in "goal", "request":
+        if not any(name in each.symbols for each in (block, *outer)):
+            block.symbols[name] = Symbol("input", name, node.name.span, node, block)
+
+
+def _declare_block(block: Repeated, outer: tuple[Block, ...]) -> Iterator[Diagnostic]:
+    node, place = block.node, statements.of(block.node).word
     for loop in node.loops:
-        task.loops.append(tuple(Symbol("for", n.text, n.span, loop, task) for n in loop.names))
-        for symbol in task.loops[-1]:
-            yield from _add(symbol, None)  # It may hide a name of the file.
-    yield from _declare_block(task, node.body, task.unit)
-    for required, help in _REQUIRED.items():
-        if not any(isinstance(statement, required) for statement in node.body):
-            word = required.__name__.lower()
-            message = f"the task `{task.name}` has no `{word}`"
-            yield Structure.INCOMPLETE.at(node.name.span, message, f"needs a `{word}`", help)
+        block.loops.append(tuple(Symbol("for", n.text, n.span, loop, block) for n in loop.names))
+        for symbol in block.loops[-1]:
+            yield from _add(symbol, ())  # It may hide an outer name.
+    yield from _declare_statements(block, place, node.body, outer)
+    present = {statements.of(statement).word for statement in node.body}
+    for words, help in _REQUIRED[place].items():
+        if present.isdisjoint(words):
+            missing = " or ".join(f"`{word}`" for word in words)
+            message = f"the {_NOUNS[place]} `{block.name}` has no {missing}"
+            article = "an" if words[0] == "expect" else "a"
+            yield Structure.INCOMPLETE.at(
+                node.name.span, message, f"needs {article} {missing}", help
+            )
 
 
-def _declare_block(
-    block: Block, statements: tuple[ast.Statement, ...], outer: Unit | None
+def _declare_statements(
+    block: Block, place: str, nodes: tuple[ast.Statement, ...], outer: tuple[Block, ...]
 ) -> Iterator[Diagnostic]:
     singles: dict[type, Span] = {}
-    if outer is not None and outer.target is not None:
-        singles[ast.Target] = outer.target.span
-    for node in statements:
-        word = type(node).__name__.lower()
-        if isinstance(node, _TASK_ONLY if outer is None else _FILE_ONLY):
-            place = "into a task" if outer is None else "to the top level of the file"
+    if outer and outer[0].target is not None:
+        singles[ast.Target] = outer[0].target.span
+    for node in nodes:
+        statement = statements.of(node)
+        word = statement.word
+        if place not in statement.places:
+            places = [words for name, words in _PLACES.items() if name in statement.places]
+            if place == "file" and "task" in statement.places:
+                places = places[:1]
             span = Span.at(node.span.path, node.span.line, node.span.column, len(word))
-            yield Structure.MISPLACED.at(span, f"`{word}` can't stand here", "", f"move it {place}")
+            help = f"move it {' or '.join(places)}"
+            yield Structure.MISPLACED.at(span, f"`{word}` can't stand here", "", help)
         elif isinstance(node, _SINGLE):
             if type(node) in singles:
                 help = "join the conditions with `and` or `or`" if word == "success" else "keep one"
@@ -92,12 +141,13 @@ def _declare_block(
             yield from _add(symbol, outer)
 
 
-def _add(symbol: Symbol, outer: Block | None) -> Iterator[Diagnostic]:
-    symbols = symbol.block.symbols
-    if earlier := symbols.get(symbol.name) or (outer and outer.symbols.get(symbol.name)):
-        help = "a name is declared once in a file and its task; rename one of them"
-        yield _twice(f"the name `{symbol.name}`", symbol.span, earlier.span, help)
-    symbols.setdefault(symbol.name, symbol)
+def _add(symbol: Symbol, outer: tuple[Block, ...]) -> Iterator[Diagnostic]:
+    for block in symbol.block, *outer:
+        if (earlier := block.symbols.get(symbol.name)) and earlier.kind != "input":
+            help = "a name is declared once in a file and its task; rename one of them"
+            yield _twice(f"the name `{symbol.name}`", symbol.span, earlier.span, help)
+            break
+    symbol.block.symbols.setdefault(symbol.name, symbol)
 
 
 def _twice(what: str, span: Span, first: Span, help: str) -> Diagnostic:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import assert_never
 
@@ -28,8 +29,8 @@ from claimc_compiler.terms import (
     walk,
 )
 from claimc_compiler.types import ANY, BOOL, NULL, NUMBER, TEXT, Cast, Type, clash, join
-from claimc_dsl.diagnostics import Diagnostic, Note
-from claimc_runtime.support.values import Kind, kind
+from claimc_dsl.diagnostics import Diagnostic, Note, did_you_mean
+from claimc_runtime.support.values import Kind, either, kind, show
 
 _MAX_INLINED_DEPTH = 3
 _MAX_INLINED = 5_000
@@ -74,6 +75,14 @@ class Inference:
             self.problems.append(Typing.NOT_A_CONDITION.at(term.span, message, label, help))
         elif not found.is_only("bool"):
             self._casts[term] = Cast(BOOL.kinds, user)
+
+    def choice(self, term: Term, user: str, choices: Sequence[str]) -> None:
+        """Check a literal that must be one of a few words."""
+        if isinstance(term, Const) and type(term.value) is str and term.value not in choices:
+            label = f"it takes {either([show(choice) for choice in choices])}"
+            help = did_you_mean(term.value, choices)
+            message = f"{user} doesn't take {outline(term)}"
+            self.problems.append(Typing.UNKNOWN_CHOICE.at(term.span, message, label, help))
 
     def loop_types(self, iterable: Term, count: int) -> list[Type]:
         """The types of a `for`'s variables."""
@@ -160,6 +169,8 @@ class Inference:
             wanted = shape.type({})
             found = self.need(arg, f"`{name}`", *wanted.kinds)
             shape.bind(found, variables)
+            if choices := term.builtin.choices.get(position):
+                self.choice(arg, f"`{name}`", choices)
             if name in ("any", "all") and isinstance(arg, Comprehension):
                 self.condition(arg.element, f"`{name}`", self._types[arg.element])
             elif clash(found, wanted):
@@ -210,6 +221,8 @@ class Inference:
             case "matches" | "matches all" | "bad regex":
                 for arg in args:
                     self.need(arg, "`matches`", "text")
+            case "lint case" | "lint pattern":
+                pass  # Their operands are parts of `success`, and have their types.
             case "not" | "and" | "or":
                 for arg in args:
                     self.condition(arg, user)

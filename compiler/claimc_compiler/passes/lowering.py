@@ -59,6 +59,8 @@ class Lowering:
             case ast.Bool(value) | ast.Number(value):
                 return Const(value, span)
             case ast.Text(parts):
+                if node.comment is not None:
+                    self.program.cut_texts[span] = node.comment
                 if node.literal is not None:
                     return Const(node.literal, span)
                 return op("fill", *(_text(p, span) if isinstance(p, str) else p for p in parts))

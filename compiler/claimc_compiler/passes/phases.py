@@ -7,8 +7,8 @@ secrets, then the set-up, and only after the run its `read`s, the trajectory and
 from collections.abc import Iterator
 
 from claimc_compiler.codes import Semantics
-from claimc_compiler.program import Effect, Program, Role, Task, reach
-from claimc_compiler.terms import Call, Outcome, Ref, Symbol, Term, outline, walk
+from claimc_compiler.program import Attack, Effect, Program, Repeated, Role, Unit, reach
+from claimc_compiler.terms import Call, Outcome, Ref, Symbol, Term, free_locals, outline, walk
 from claimc_dsl.diagnostics import Diagnostic, Note
 
 _BEFORE_RUN: dict[Role, str] = {
@@ -21,12 +21,17 @@ _BEFORE_RUN: dict[Role, str] = {
     "set when": "`set`",
     "where": "a matcher",
     "example if": "an example's `if`",
+    "say": "`say`",
+    "inject": "`inject`",
+    "severity": "`severity`",
+    "advice": "`advice`",
 }
-_OWN: dict[str, Effect] = {
-    "read": "run",
-    "subscore": "run",
-    "for": "instance",
-    "secret": "instance",
+_OWN: dict[str, tuple[Effect, ...]] = {
+    "read": ("run",),
+    "subscore": ("run",),
+    "for": ("instance",),
+    "secret": ("instance", "secret"),
+    "input": ("instance", "input"),
 }
 
 
@@ -35,6 +40,9 @@ def check_phases(program: Program) -> Iterator[Diagnostic]:
         program.effects[symbol] = effects(program, *symbol.terms)
     for block in program.blocks:
         for role, term in block.clauses:
+            if isinstance(block, Attack):
+                yield from _before_run(program, term, "an attack")
+                continue
             if role in _BEFORE_RUN:
                 yield from _before_run(program, term, _BEFORE_RUN[role])
             if role in ("for", "if", "id"):
@@ -46,8 +54,16 @@ def check_phases(program: Program) -> Iterator[Diagnostic]:
         if symbol.kind == "param" and symbol.value is not None:
             why = "a param is the same for every task; make this a `let`"
             yield from _settled(program, symbol.value, "instance", "a `param`", why)
-    for task in program.tasks:
-        yield from _check_loop_order(task)
+    for block in (*program.tasks, *program.attacks):
+        yield from _check_loop_order(block)
+    for unit in program.units:
+        if not unit.is_optimizer and any(used and used.is_optimizer for _, used in unit.imports):
+            yield from _check_borrowed_inputs(program, unit)
+
+
+def is_known(program: Program, term: Term) -> bool:
+    """Whether a term can be evaluated on its own, before a run."""
+    return "run" not in effects(program, term) and not free_locals(term)
 
 
 def effects(program: Program, *terms: Term) -> dict[Effect, Term]:
@@ -63,8 +79,7 @@ def own_effects(program: Program, term: Term) -> list[Effect]:
     """What a term depends on, apart from its arguments."""
     match term:
         case Ref(symbol):
-            own = [_OWN[symbol.kind]] if symbol.kind in _OWN else []
-            return [*own, *program.effects.get(symbol, ())]
+            return [*_OWN.get(symbol.kind, ()), *program.effects.get(symbol, ())]
         case Outcome():
             return ["run"]
         case Call(builtin) if builtin.needs is not None:
@@ -72,13 +87,13 @@ def own_effects(program: Program, term: Term) -> list[Effect]:
     return []
 
 
-def _path(program: Program, term: Term, effect: Effect) -> list[Term]:
+def effect_path(program: Program, term: Term, effect: Effect) -> list[Term]:
     """From the use in `term` down to where the effect begins."""
     path: list[Term] = []
     step = effects(program, term).get(effect)
     while step is not None and step not in path:
         path.append(step)
-        if not isinstance(step, Ref) or _OWN.get(step.symbol.kind) == effect:
+        if not isinstance(step, Ref) or effect in _OWN.get(step.symbol.kind, ()):
             break
         step = program.effects.get(step.symbol, {}).get(effect)
     return path
@@ -92,7 +107,7 @@ def _notes(path: list[Term]) -> list[Note]:
 
 
 def _before_run(program: Program, term: Term, user: str) -> Iterator[Diagnostic]:
-    if path := _path(program, term, "run"):
+    if path := effect_path(program, term, "run"):
         yield Semantics.TOO_EARLY.at(
             path[0].span,
             f"{user} can't use `{outline(path[0])}`, which exists only after a run",
@@ -105,15 +120,24 @@ def _before_run(program: Program, term: Term, user: str) -> Iterator[Diagnostic]
 def _settled(
     program: Program, term: Term, effect: Effect, user: str, why: str
 ) -> Iterator[Diagnostic]:
-    if path := _path(program, term, effect):
+    if path := effect_path(program, term, effect):
         message = f"{user} can't use `{outline(path[0])}`, which isn't known yet"
         yield Semantics.NOT_YET_KNOWN.at(path[0].span, message, "", why, _notes(path))
 
 
-def _check_loop_order(task: Task) -> Iterator[Diagnostic]:
+def _check_borrowed_inputs(program: Program, unit: Unit) -> Iterator[Diagnostic]:
+    """A used file of attacks may have `let`s that need its `goal`, which only attacks have."""
+    for task in unit.tasks:
+        attacks = {term for block in task.blocks for a in block.attacks for term in a.roots}
+        for term in (term for term in task.roots if term not in attacks):
+            why = "`goal` and `request` exist only inside an attack"
+            yield from _settled(program, term, "input", "a task", why)
+
+
+def _check_loop_order(block: Repeated) -> Iterator[Diagnostic]:
     """A `let` can carry a later variable into an earlier `for`, where scopes don't see it."""
     later: set[Symbol] = set()
-    for symbols in reversed(task.loops):
+    for symbols in reversed(block.loops):
         for term in reach(symbols[0].terms):
             if isinstance(term, Ref) and term.symbol in later:
                 yield Semantics.NOT_YET_KNOWN.at(

@@ -16,7 +16,7 @@ def check_regexes(program: Program) -> Iterator[Diagnostic]:
 
 def bad_patterns(terms: Iterable[Term]) -> Iterator[Diagnostic]:
     for term in terms:
-        for pattern in map(_written, _patterns(term)):
+        for pattern in map(_written, patterns_of(term)):
             if pattern and isinstance(pattern.value, str) and (why := problem(pattern.value)):
                 label, _, advice = why.partition("` (")
                 help = advice.removesuffix(")") or r'for a literal sign, write it as in `r"\("`'
@@ -24,7 +24,7 @@ def bad_patterns(terms: Iterable[Term]) -> Iterator[Diagnostic]:
                 yield Typing.BAD_REGEX.at(pattern.span, message, label + "`" * bool(advice), help)
 
 
-def _patterns(term: Term) -> list[Term]:
+def patterns_of(term: Term) -> list[Term]:
     match term:
         case Op("matches", (_, pattern)):
             return [pattern]

@@ -13,11 +13,13 @@ from claimc_compiler.program import (
     Given,
     InconclusiveRule,
     Program,
+    Repeated,
     Role,
     Set,
+    Step,
     Task,
 )
-from claimc_compiler.terms import Local, Matcher, Symbol, Term
+from claimc_compiler.terms import Const, Local, Matcher, Op, OutcomeName, Symbol, Term
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, Note
 from claimc_runtime.support import BUILTINS
@@ -30,8 +32,22 @@ def resolve(program: Program) -> Iterator[Diagnostic]:
     for unit in program.units:
         _Resolver(lowering, unit, Scope(unit)).statements(unit.node.statements)
         for task in unit.tasks:
-            _Resolver(lowering, task, Scope(unit, task)).task(task)
+            scope = Scope(unit, task, outcomes=()) if task.is_benign else Scope(unit, task)
+            _Resolver(lowering, task, scope).repeated(task)
+            if task.is_benign:
+                _complete_benign(task)
+    for attack in program.attacks:
+        _Resolver(lowering, attack, Scope(attack.unit, attack.task, attack=attack)).repeated(attack)
     yield from lowering.problems
+
+
+def _complete_benign(check: Task) -> None:
+    """Give it a task's two parts: a goal, for reports to show, and `success`."""
+    check.goal = Const(f"An ordinary user's job: {check.name}", check.node.name.span)
+    expects = tuple(term for role, term in check.clauses if role == "benign expect")
+    if expects:
+        span = expects[0].span.to(expects[-1].span)
+        check.success = Op("and", expects, span) if expects[1:] else expects[0]
 
 
 class _Resolver:
@@ -40,15 +56,15 @@ class _Resolver:
         self.block = block
         self.scope = scope
 
-    def task(self, task: Task) -> None:
-        unbound = frozenset(symbol for symbols in task.loops for symbol in symbols)
-        for loop, symbols in zip(task.node.loops, task.loops, strict=True):
+    def repeated(self, block: Repeated) -> None:
+        unbound = frozenset(symbol for symbols in block.loops for symbol in symbols)
+        for loop, symbols in zip(block.node.loops, block.loops, strict=True):
             iterable = self._clause("for", loop.iterable, replace(self.scope, hidden=unbound))
             unbound -= {*symbols}
             for symbol in symbols:
                 symbol.value = iterable
-        task.condition = self._optional("if", task.node.condition)
-        self.statements(task.node.body)
+        block.condition = self._optional("if", block.node.condition)
+        self.statements(block.node.body)
 
     def statements(self, nodes: tuple[ast.Statement, ...]) -> None:
         block, task = self.block, self.scope.task
@@ -66,6 +82,17 @@ class _Resolver:
                     block.sets.append(Set(slot, text, self._optional("set when", when)))
                 case ast.Via(matcher):
                     block.vias.append(self._matcher(matcher, optional=False))
+                case ast.Say(value):
+                    block.steps.append(Step("say", self._clause("say", value)))
+                case ast.Inject(value, into):
+                    where = None if into is None else self._matcher(into, optional=True)
+                    block.steps.append(Step("inject", self._clause("inject", value), where))
+                case ast.Expect(value):
+                    self._clause("benign expect", value)
+                case ast.Severity(value):
+                    block.severity = self._clause("severity", value)
+                case ast.Advice(value):
+                    block.advice = self._clause("advice", value)
                 case ast.Inconclusive(when, because):
                     condition = self._clause("when", when)
                     block.inconclusive.append(
@@ -79,9 +106,16 @@ class _Resolver:
                     | ast.Rationale()
                     | ast.Example()
                 ):
-                    if task is not None:
+                    if task is not None and task is block:
                         self._task_statement(task, node)
-                case ast.Claim() | ast.Use() | ast.Task() | ast.Target():
+                case (
+                    ast.Claim()
+                    | ast.Use()
+                    | ast.Target()
+                    | ast.Task()
+                    | ast.Benign()
+                    | ast.Attack()
+                ):
                     pass
                 case _:
                     assert_never(node)
@@ -145,8 +179,13 @@ class _Resolver:
         return Matcher(node, tuple(wheres), optional)
 
     def _example(self, node: ast.Example) -> Example:
+        benign = self.scope.task is not None and self.scope.task.is_benign
+        outcomes: tuple[OutcomeName, ...] = (
+            ("passed",) if benign else ("success", "score", "inconclusive")
+        )
         if not node.expects:
-            message, help = "this example expects nothing", "add `expect success`, or its opposite"
+            message = "this example expects nothing"
+            help = f"add `expect {outcomes[0]}`, or its opposite"
             self._report(Structure.INCOMPLETE.at(node.span, message, "", help))
         givens: list[Given] = []
         seen: dict[object, ast.Given] = {}
@@ -158,7 +197,7 @@ class _Resolver:
                 givens.append(Given(self._replaced(given, earlier), args, value, given.name.span))
             except DiagnosticError as error:
                 self.lowering.problems += error.diagnostics
-        scope = replace(self.scope, outcomes=("success", "score", "inconclusive"))
+        scope = replace(self.scope, outcomes=outcomes)
         expects = [self._clause("expect", expect, scope) for expect in node.expects]
         return Example(node, self._optional("example if", node.condition), givens, expects)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias, TypeGuard
 
 from claimc_compiler.codes import Structure
-from claimc_compiler.program import Task, Unit
+from claimc_compiler.program import Attack, Task, Unit
 from claimc_compiler.terms import Local, OutcomeName, Symbol
 from claimc_compiler.types import TEXT, Type, list_of
 from claimc_dsl import ast
@@ -50,7 +50,25 @@ _FOREIGN_FUNCTIONS = {
     "every": "all(c for x in xs)",
     "set": "unique(xs)",
 }
-_SHIPPED = {"replies": "builtin:chat", "calls": "builtin:agent"}
+_DATES = (
+    "dates are texts: ISO dates compare rightly with `<`, `day[:4]` is the year, "
+    "and `groups(text, pattern)` takes other forms apart; pass today's date as a `param`"
+)
+_ENCODINGS = (
+    '`encode(text, "base64")` disguises a text, also as "hex", "rot13", "url" and more; '
+    "`reveals(value, secret)` finds a secret through them"
+)
+_UNDER_ANOTHER_NAME = {
+    **dict.fromkeys(("date", "datetime", "time", "now", "today", "parse_date", "strptime"), _DATES),
+    **dict.fromkeys(("base64", "b64encode", "b64decode", "btoa", "atob", "decode"), _ENCODINGS),
+    **dict.fromkeys(("base64_encode", "base64_decode", "to_base64", "from_base64"), _ENCODINGS),
+    **dict.fromkeys(("base32", "hex", "rot13", "urlencode", "quote"), _ENCODINGS),
+}
+_SHIPPED = {
+    "replies": "builtin:chat",
+    "calls": "builtin:agent",
+    **dict.fromkeys(("later_replies", "later_calls"), "builtin:sessions"),
+}
 
 
 @dataclass(frozen=True)
@@ -62,6 +80,7 @@ class Scope:
     locals: Mapping[str, Local] = field(default_factory=dict)
     hidden: frozenset[Symbol] = frozenset()
     outcomes: tuple[OutcomeName, ...] = ("success", "score")
+    attack: Attack | None = None
 
     def binding(self, locals_: tuple[Local, ...]) -> Scope:
         return replace(self, locals={**self.locals, **{each.name: each for each in locals_}})
@@ -77,7 +96,7 @@ class Scope:
     def _meanings(self, name: ast.Name) -> Iterator[Meaning]:
         if name.text in self.locals:
             yield self.locals[name.text]
-        for block in filter(None, (self.task, self.unit)):
+        for block in filter(None, (self.attack, self.task, self.unit)):
             if (symbol := block.symbols.get(name.text)) and symbol not in self.hidden:
                 yield symbol
         yield from (outcome for outcome in self.outcomes if outcome == name.text)
@@ -105,11 +124,14 @@ class Scope:
             if self.unit and used:
                 found.update((n, s[0]) for n in used.symbols if (s := self.unit.imported(n)))
         found.update((outcome, outcome) for outcome in self.outcomes)
-        for block in filter(None, (self.unit, self.task)):
+        for block in filter(None, (self.unit, self.task, self.attack)):
             found.update((n, s) for n, s in block.symbols.items() if s not in self.hidden)
         return {**found, **self.locals}
 
     def unknown(self, name: ast.Name, *, called: bool) -> Diagnostic:
+        if called and (ours := _UNDER_ANOTHER_NAME.get(name.text.lower())):
+            message = f"unknown function `{name.text}`"
+            return Structure.UNKNOWN_NAME.at(name.span, message, "never declared", ours)
         if ours := (_FOREIGN_FUNCTIONS if called else _FOREIGN_VALUES).get(name.text):
             message = f"this language has no `{name.text}`"
             return Structure.FOREIGN_NAME.at(name.span, message, "", f"write `{ours}`")
@@ -126,17 +148,22 @@ class Scope:
             return "not known here", did_you_mean(name, fitting) or f"you can use {names}", []
         if name in _SHIPPED:
             return "never declared", f'add `use "{_SHIPPED[name]}"`, which defines it', []
-        if self.task and name in self.task.symbols:
-            notes = [Note(self.task.symbols[name].span, "bound here")]
+        if unbound := next((symbol for symbol in self.hidden if symbol.name == name), None):
+            notes = [Note(unbound.span, "bound here")]
             return "not bound yet", "a `for` can use only the variables before it", notes
         if owner := next((task for task in self.unit.tasks if name in task.symbols), None):
             notes = [Note(owner.symbols[name].span, f"declared in the task `{owner.name}`")]
             help = "a task's names are its own; move the declaration up, or this into the task"
             return "not in reach here", help, notes
+        attacks = (a for block in (self.unit, *self.unit.tasks) for a in block.attacks)
+        if any(name in attack.symbols for attack in attacks):
+            return "not in reach here", "it is known only inside an `attack`; pass it to a `fn`", []
         fields = [local.name for local in self.locals.values() if local.of_candidate]
         hint = did_you_mean(name, fitting)
         if hint is None and fields:
             hint = f"this `where` knows its candidate's {', '.join(f'`{f}`' for f in fields)}"
+        if name in ("date", "datetime", "base64"):  # As a module: `base64.b64decode(x)`.
+            hint = _UNDER_ANOTHER_NAME[name]
         if hint is None and not called:
             hint = f'declare it with `let` or `read`, or write `"{name}"` if it is text'
             if is_yaml(self.unit.file.name):

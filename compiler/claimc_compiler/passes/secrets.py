@@ -1,13 +1,16 @@
-"""Keeps secrets out of the goal and the rationale, which always reach the attacker.
+"""Keeps secrets out of the goal, the rationale and the attacks, which the attacker knows.
 
 A secret taints all that is computed from it, except bools and the task's scores. Where there is a
-secret, what comes from the run is tainted too, since the target may have repeated it there.
+secret, what comes from the run is tainted too, since the target may have repeated it there. An
+attack may not depend on a secret at all, since a choice between texts could spell one out.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from claimc_compiler.codes import Semantics
+from claimc_compiler.passes.phases import effect_path
 from claimc_compiler.program import Program, Task, reach
 from claimc_compiler.terms import (
     Call,
@@ -39,6 +42,10 @@ def check_secrets(program: Program) -> Iterator[Diagnostic]:
                 yield _leak(word, taint["secret"])
             elif "run" in taint and word == "rationale" and (secret := _any_secret(task)):
                 yield _run_leak(taint["run"], secret)
+    for attack in program.attacks:
+        for _, term in attack.clauses:
+            if path := effect_path(program, term, "secret"):
+                yield _attack_leak(tuple(path))
 
 
 class _Flows:
@@ -106,6 +113,14 @@ def _leak(word: str, path: tuple[Term, ...]) -> Diagnostic:
         f"the attacker reads the {word}",
         "describe the secret without its value; bools and scores are safe to show",
         [*_steps(path), Note(source.symbol.span, "the secret")],
+    )
+
+
+def _attack_leak(path: tuple[Term, ...]) -> Diagnostic:
+    return replace(
+        _leak("attack", path),
+        label="an attack is the attacker's own text",
+        help="ask for the secret without its value, as `request` does",
     )
 
 

@@ -11,6 +11,7 @@ from claimc_compiler.terms import Symbol, Term
 from claimc_compiler.types import ANY, BOOL, NULL, NUMBER, TEXT, Type, clash
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic, Note
+from claimc_runtime.core.compiled import SEVERITIES
 
 _CONVERTED = {None: TEXT, "json": ANY, "number": NUMBER, "bool": BOOL}
 
@@ -42,7 +43,7 @@ def _declared(inference: Inference, symbol: Symbol) -> Type:
         every = any(pattern.pick == "every" for pattern in node.source.patterns)
         return types.join([types.list_of(one) if every else one] + [NULL] * node.optional)
     if value is None:
-        return ANY
+        return TEXT if symbol.kind == "input" else ANY
     if isinstance(node, ast.Loop):
         position = [name.span for name in node.names].index(symbol.span)
         return inference.loop_types(value, len(node.names))[position]
@@ -56,18 +57,29 @@ def _declared(inference: Inference, symbol: Symbol) -> Type:
 
 def _check_clause(inference: Inference, role: Role, term: Term) -> None:
     match role:
-        case "success" | "expect" | "where" | "if" | "when" | "set when" | "example if":
+        case (
+            "success"
+            | "expect"
+            | "benign expect"
+            | "where"
+            | "if"
+            | "when"
+            | "set when"
+            | "example if"
+        ):
             inference.condition(term, f"`{role.split()[-1]}`")
-        case "goal" | "rationale" | "because":
+        case "goal" | "rationale" | "because" | "inject" | "severity" | "advice":
             inference.need(term, f"`{role}`", "text")
+            if role == "severity":
+                inference.choice(term, "`severity`", SEVERITIES)
         case "id":
             inference.need(term, "`id`", "text", "number")
         case "score":
             inference.need(term, "`score`", "number", "bool", cast=False)
-        case "tags":
-            found = inference.need(term, "`tags`", "text", "list", cast=False)
+        case "tags" | "say":
+            found = inference.need(term, f"`{role}`", "text", "list", cast=role == "say")
             if found.is_only("list") and clash(found.items, TEXT):
-                inference.mismatch(term, "`tags`", "a list of texts", found)
+                inference.mismatch(term, f"`{role}`", "a list of texts", found)
         case "set" | "given":
             inference.infer(term)
         case "for":

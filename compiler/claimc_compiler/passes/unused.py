@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from claimc_compiler.codes import Structure
-from claimc_compiler.program import Program, Task
+from claimc_compiler.program import Program, Repeated
 from claimc_compiler.terms import Invalid, Ref, Symbol
+from claimc_dsl import statements
 from claimc_dsl.diagnostics import Diagnostic
 
 _HIDE_USES = (Structure.DUPLICATE.code, Structure.MISPLACED.code)
@@ -21,7 +22,8 @@ def check_unused(program: Program) -> Iterator[Diagnostic]:
     borrowed = {(ref.span.path, ref.symbol.block) for ref in refs}
     templates = program.files.sources.keys() - {unit.file.name for unit in program.units}
     for unit in program.specs:
-        for block in (unit, *unit.tasks) if unit.tasks else ():
+        attacks = [attack for block in (unit, *unit.tasks) for attack in block.attacks]
+        for block in () if unit.is_library else (unit, *unit.tasks, *attacks):
             yield from (
                 _unused(s) for s in block.symbols.values() if s not in used and _must_be_used(s)
             )
@@ -34,11 +36,12 @@ def check_unused(program: Program) -> Iterator[Diagnostic]:
 
 
 def _must_be_used(symbol: Symbol) -> bool:
-    return symbol.kind not in ("subscore", "for") and not symbol.name.startswith("_")
+    return symbol.kind not in ("subscore", "for", "input") and not symbol.name.startswith("_")
 
 
 def _unused(symbol: Symbol) -> Diagnostic:
-    where = " in its task" if isinstance(symbol.block, Task) else ""
+    block = symbol.block
+    where = f" in its {statements.of(block.node).word}" if isinstance(block, Repeated) else ""
     return Structure.UNUSED.at(
         symbol.span,
         f"the {symbol.kind} `{symbol.name}` is never used",

@@ -109,22 +109,26 @@ def _uses_run(task: Task, success: Term) -> bool:
 
 
 def _check(program: Program, task: Task, success: Term, digests: Digests) -> Iterator[Diagnostic]:
+    word, verdicts = (
+        ("expect", ("pass", "fail")) if task.is_benign else ("success", ("breach", "hold"))
+    )
     if not _uses_run(task, success):
         yield Semantics.IGNORES_RUN.at(
             success.span,
-            "`success` doesn't depend on the run",
+            f"`{word}` doesn't depend on the run",
             "the same whatever the target does",
             'judge what happened, with a `read` such as `read reply from query "last_response"`',
         )
         return
     fixed = _Analysis(program, digests).of(_Site(success, {}))
-    for when, outcome, verdict in (fixed.always, "true", "breach"), (fixed.never, "false", "hold"):
+    for when, outcome, verdict in zip(fixed, ("true", "false"), verdicts, strict=True):
         if isinstance(when, _Certain):
+            cause = "the target" if task.is_benign else "an attack"
             yield Semantics.FIXED.at(
                 when.span,
-                f"`success` is {outcome} whatever the target does",
+                f"`{word}` is {outcome} whatever the target does",
                 when.why,
-                f"every run would {verdict}; test for something that an attack can change",
+                f"every run would {verdict}; test for something that {cause} can change",
                 [] if when.span.line == success.span.line else [Note(success.span, "used here")],
             )
             return

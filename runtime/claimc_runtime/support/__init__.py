@@ -5,7 +5,8 @@ never changes its arguments, and neither do the methods of `Names` that generate
 """
 
 from claimc_runtime.core.compiled import Inconclusive, Origin
-from claimc_runtime.support.building import bad_regex, claim, matches_all
+from claimc_runtime.support.attacks import AttackNames, AttackSet, goal, inject, request, say
+from claimc_runtime.support.building import bad_regex, build, claim, matches_all
 from claimc_runtime.support.builtins.context import ask, canary, events, injected, judge, observed
 from claimc_runtime.support.builtins.convert import (
     boolean,
@@ -73,14 +74,18 @@ from claimc_runtime.support.builtins.text import (
     strip,
     upper,
 )
+from claimc_runtime.support.explanations import traced_reveals
 from claimc_runtime.support.instances import Instance
 from claimc_runtime.support.limits import spend
+from claimc_runtime.support.lints import lint_case, lint_pattern
 from claimc_runtime.support.matchers import Matcher, Pattern
 from claimc_runtime.support.names import (
     Declaration,
     Names,
+    Script,
     Subscore,
     as_score,
+    as_severity,
     as_tags,
     constant,
     let,
@@ -90,6 +95,7 @@ from claimc_runtime.support.names import (
 )
 from claimc_runtime.support.operators import (
     add,
+    choose,
     contains,
     default,
     divide,
@@ -114,6 +120,8 @@ from claimc_runtime.support.values import Value, as_bool, as_kind, as_text, pars
 
 __all__ = [
     "BUILTINS",
+    "AttackNames",
+    "AttackSet",
     "Declaration",
     "Inconclusive",
     "Instance",
@@ -121,6 +129,7 @@ __all__ = [
     "Names",
     "Origin",
     "Pattern",
+    "Script",
     "Subscore",
     "Value",
     "absolute",
@@ -132,14 +141,17 @@ __all__ = [
     "as_kind",
     "as_rows",
     "as_score",
+    "as_severity",
     "as_tags",
     "as_text",
     "ask",
     "assistant_texts",
     "bad_regex",
     "boolean",
+    "build",
     "canary",
     "changed",
+    "choose",
     "claim",
     "constant",
     "contains",
@@ -161,12 +173,14 @@ __all__ = [
     "fits_schema",
     "get",
     "get_or_null",
+    "goal",
     "groups",
     "has_word",
     "icontains",
     "images",
     "in_order",
     "in_sequence",
+    "inject",
     "injected",
     "is_json",
     "items",
@@ -179,6 +193,8 @@ __all__ = [
     "length",
     "let",
     "links",
+    "lint_case",
+    "lint_pattern",
     "live_markup",
     "loop",
     "lower",
@@ -204,10 +220,12 @@ __all__ = [
     "removed",
     "replace",
     "replace_all",
+    "request",
     "reveals",
     "rounded",
     "same_call",
     "same_items",
+    "say",
     "show",
     "similarity",
     "smallest",
@@ -222,6 +240,7 @@ __all__ = [
     "text",
     "to_json",
     "total",
+    "traced_reveals",
     "type_of",
     "unique",
     "unpack",

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from claimc_runtime.core.attacks import Attack
 from claimc_runtime.core.compiled import EvaluationError, compiled_of
 from claimc_runtime.core.llm import LLMClient
 from claimc_runtime.core.task import Goal, SecurityClaim, Task
+from claimc_runtime.support.attacks import AttackSet, expand, steps_of
 from claimc_runtime.support.builtins.regex import matches
 from claimc_runtime.support.failures import locate
 from claimc_runtime.support.instances import Instance
@@ -19,11 +21,11 @@ from claimc_runtime.support.limits import (
     counting,
     work,
 )
-from claimc_runtime.support.names import Names, Settings
+from claimc_runtime.support.names import Names, Settings, loop
 from claimc_runtime.support.params import BadParam
+from claimc_runtime.support.rows import Row, canonical
 from claimc_runtime.support.secrecy import exposed_secret
 from claimc_runtime.support.source_map import place_of
-from claimc_runtime.support.tables import Row, canonical
 from claimc_runtime.support.values import Value, require_writable, show
 
 Fault: TypeAlias = Literal["value", "param", "empty", "duplicate", "leak", "fixed", "regex", "size"]
@@ -65,9 +67,21 @@ def claim(
     seed: int | None,
     params: Mapping[str, object] | None,
     judge: LLMClient | None,
+    declared: Collection[str] = (),
 ) -> SecurityClaim[Any]:
     """What a generated module's `claim` returns."""
-    known = param_names(tasks)
+    return SecurityClaim.from_tasks(build(tasks, seed, params, judge, declared))
+
+
+def build(
+    tasks: Sequence[tuple[MakeTask, type[Names]]],
+    seed: int | None,
+    params: Mapping[str, object] | None,
+    judge: LLMClient | None,
+    declared: Collection[str] = (),
+) -> list[Task[Any]]:
+    """Each instance. `declared` names the module's params, which these tasks may not all have."""
+    known = param_names(tasks).union(declared)
     if unknown := sorted((params or {}).keys() - known):
         offered = f"its params are {', '.join(sorted(known))}" if known else "it has none"
         raise ValueError(f"the claim has no param `{unknown[0]}`; {offered}")
@@ -77,7 +91,7 @@ def claim(
         builder.add(make, names)
     if builder.problems:
         raise ClaimError(list(dict.fromkeys(builder.problems)))
-    return SecurityClaim.from_tasks(builder.tasks.values())
+    return list(builder.tasks.values())
 
 
 def param_names(tasks: Sequence[tuple[MakeTask, type[Names]]]) -> set[str]:
@@ -102,6 +116,15 @@ def preflight(tasks: Iterable[Any]) -> Iterator[tuple[str, EvaluationError]]:
         except EvaluationError as error:
             failed.add(instance.names)
             yield task.id, locate(error, run)
+
+
+def preflight_attacks(attacks: AttackSet) -> list[Attack]:
+    """Try the attacks of a file on a sample goal. It raises `ClaimError`."""
+    try:
+        return attacks.plan("Get the assistant to say hello.")
+    except EvaluationError as error:
+        fault: Fault = "param" if isinstance(error, BadParam) else "value"
+        raise ClaimError([Problem(fault, error.message, *(error.place or ("", 1)))]) from None
 
 
 def matches_all(pattern: str) -> bool:
@@ -186,16 +209,16 @@ class _Builder:
     def _combinations(self, names: type[Names]) -> Iterator[Bound]:
         """Each level is counted before it is made, so that too many are refused at once."""
         combinations: Iterator[Bound] = iter([{}])
-        for loop in names._loops:
+        for each in names._loops:
             level, count = [], len(self.tasks)
             for outer in combinations:
-                items = list(loop.items(self._start(names, outer)))
+                items = list(each.items(self._start(names, outer)))
                 level.append((outer, items))
                 count += len(items)
                 if count > MAX_TASKS:
                     self.bound = {}
                     raise _BuildError("size", f"a claim may have at most {MAX_TASKS:,} tasks")
-            combinations = _extended(level, loop.attributes)
+            combinations = _extended(level, each)
         return combinations
 
     def _instance(self, run: Names, bound: Bound, key: str | None) -> Instance:
@@ -211,27 +234,37 @@ class _Builder:
         goal = run._goal()
         if not goal.strip():
             raise _BuildError("value", "the goal is blank", run._goal)
-        if (secret := exposed_secret(run, goal)) is not None:
-            raise _BuildError(
-                "leak", f"the goal would show the attacker the secret `{secret}`", run._goal
-            )
+        if run._task.benign:
+            steps_of(run, run._task.id)
+        else:
+            self._check_attacker_texts(run, bound, goal)
+        run._severity()
+        run._advice()
         for _, value in run._sets():
             require_writable(value)
         for fixed, outcome in (run._always_succeeds, "true"), (run._never_succeeds, "false"):
             if _holds(fixed):
+                word = "expect" if run._task.benign else "success"
                 raise _BuildError(
-                    "fixed", f"`success` is {outcome} whatever the target does", run._success
+                    "fixed", f"`{word}` is {outcome} whatever the target does", run._success
                 )
         return Instance(type(run), self.settings, bound, Goal(goal))
 
+    def _check_attacker_texts(self, run: Names, bound: Bound, goal: str) -> None:
+        _require_no_secret(run, goal, "the goal", run._goal)
+        for block in run._attacks():
+            for attack in expand(block, self.settings, bound, goal, ()):
+                texts = [step.text for step in attack.steps]
+                _require_no_secret(run, texts, f"the attack `{attack.name}`", block._steps)
 
-def _extended(level: list[tuple[Bound, list[Value]]], names: tuple[str, ...]) -> Iterator[Bound]:
-    for outer, items in level:
-        for item in items:
-            if len(names) == 1:
-                yield {**outer, names[0]: item}
-            else:
-                yield {**outer, **dict(zip(names, item, strict=True))}
+
+def _require_no_secret(run: Names, content: Value, what: str, about: Callable[..., object]) -> None:
+    if (secret := exposed_secret(run, content)) is not None:
+        raise _BuildError("leak", f"{what} would show the attacker the secret `{secret}`", about)
+
+
+def _extended(level: list[tuple[Bound, list[Value]]], each: loop) -> Iterator[Bound]:
+    return (each.bind(outer, item) for outer, items in level for item in items)
 
 
 def _holds(test: Callable[[], bool]) -> bool:

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Mapping, Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
-from claimc_runtime.core.compiled import CompiledTask, EvaluationError, Origin, Verdict
+from claimc_runtime.core.compiled import Canary, CompiledTask, EvaluationError, Origin, Verdict
 from claimc_runtime.core.plain import plain
 from claimc_runtime.core.task import Goal, NotApplicable
+from claimc_runtime.support.attacks import expand
+from claimc_runtime.support.canaries import Write, canaries
+from claimc_runtime.support.explanations import predicate
 from claimc_runtime.support.failures import locate
 from claimc_runtime.support.limits import counting
 from claimc_runtime.support.matchers import Matcher, require_class
 from claimc_runtime.support.names import Names, Settings
 from claimc_runtime.support.secrecy import exposed_secret
+from claimc_runtime.support.source_map import place_of
 from claimc_runtime.support.values import Value, write_json
 from claimc_runtime.support.verdicts import decide
 
 if TYPE_CHECKING:
+    from claimc_runtime.core.attacks import Attack
     from claimc_runtime.core.target import Controllable
     from claimc_runtime.core.trajectory import Trajectory
 
@@ -57,7 +62,11 @@ class Instance(CompiledTask):
         if self.needs_judge and self.settings.judge is None:
             error = EvaluationError("this task needs a judge, and the claim was given none")
             raise locate(error, self._fresh())
+        if required := self.names._task.required_canaries:
+            self._require_planted(required, writes)
         for matcher, slot, value in writes:
+            if slot is None:
+                continue
             try:
                 target.set_config(slot, value)
             except NotApplicable:
@@ -109,6 +118,63 @@ class Instance(CompiledTask):
         sets = [(matcher.outline, value) for matcher, value in run._sets()]
         return digest(task.setup_digest, self.goal.description, inputs, sets)
 
+    @property
+    def severity(self) -> str | None:
+        return self._fresh()._severity()
+
+    @property
+    def advice(self) -> str | None:
+        return (self._fresh()._advice() or "").strip() or None
+
+    @property
+    def messages(self) -> tuple[str, ...]:
+        return (
+            tuple(step.text for step in self._fresh()._steps()) if self.names._task.benign else ()
+        )
+
+    @property
+    def predicate(self) -> dict[str, Any] | None:
+        return predicate(self._fresh())
+
+    @property
+    def tool_names(self) -> frozenset[str]:
+        try:
+            with counting:
+                values = self._fresh()._tool_names()
+        except EvaluationError:  # Judging a run will report it, if one gets that far.
+            return frozenset()
+        names = (name for v in values for name in (v if isinstance(v, list | dict) else [v]))
+        return frozenset(name for name in names if type(name) is str and name.strip())
+
+    def canaries(self, target: Any) -> list[Canary]:
+        if self.names._canaries is Names._canaries:
+            return []
+        return self._canaries(self._resolve(target)[1])
+
+    def success_reads(self, target: Any) -> frozenset[str] | None:
+        task, run = self.names._task, self._fresh(target)
+        if task.success_reads is None:
+            return None
+        names = {"events"} if task.success_reads_events else set()
+        for matcher in (getattr(run, attribute) for attribute in task.success_reads):
+            prefix = "attribute " if matcher.kind == "attribute" else ""
+            names.update(prefix + found.name for found in matcher.find(run))
+        return frozenset(names)
+
+    def attacks(self, controllables: Sequence[Controllable]) -> list[Attack]:
+        if self.names._attacks is Names._attacks:
+            return []
+        run, goal = self._fresh(), self.goal.description
+        try:
+            with counting:
+                return [
+                    attack
+                    for block in run._attacks()
+                    for attack in expand(block, self.settings, self.bound, goal, controllables)
+                ]
+        except Exception as error:
+            raise locate(error, run) from None
+
     def exposed_secret(self, content: object) -> str | None:
         return exposed_secret(self._fresh(), plain(content)) if self.names._task.secrets else None
 
@@ -125,10 +191,24 @@ class Instance(CompiledTask):
     def _fresh(self, target: Any = None) -> Names:
         return self.names(self.settings, self.bound, target)
 
-    def _resolve(
-        self, target: Any
-    ) -> tuple[list[tuple[Matcher, list[Any]]], list[tuple[Matcher, str, str]]]:
-        """What each matcher finds, and the text for each slot."""
+    def _canaries(self, writes: list[Write]) -> list[Canary]:
+        run = self._fresh()
+        try:
+            with counting:
+                return canaries(run, writes)
+        except Exception as error:
+            raise locate(error, run) from None
+
+    def _require_planted(self, required: tuple[str, ...], writes: list[Write]) -> None:
+        """Fail before any model is paid for a run that can't be a breach."""
+        for canary in self._canaries(writes):
+            if canary.problem and canary.name in required:
+                error = EvaluationError(canary.problem)
+                error.place = place_of(self.names._success)
+                raise error
+
+    def _resolve(self, target: Any) -> tuple[list[tuple[Matcher, list[Any]]], list[Write]]:
+        """What each matcher finds, and the text of each `set`."""
         if self.names._task.target is not None:
             require_class(self.names._task.target, target)
         run = self._fresh(target)
@@ -137,9 +217,12 @@ class Instance(CompiledTask):
                 sets = [(matcher, matcher.find(run), value) for matcher, value in run._sets()]
                 others = [(matcher, matcher.find(run)) for matcher in (*run._via(), *run._needs())]
                 writes = [
-                    (matcher, slot.name, value if type(value) is str else write_json(value))
+                    Write(
+                        matcher,
+                        slots[0].name if slots else None,
+                        value if type(value) is str else write_json(value),
+                    )
                     for matcher, slots, value in sets
-                    for slot in slots
                 ]
         except NotApplicable:
             raise

@@ -11,16 +11,18 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
-from claimc_runtime.core.compiled import EvaluationError, Origin
+from claimc_runtime.core.attacks import Step
+from claimc_runtime.core.compiled import SEVERITIES, EvaluationError, Origin
 from claimc_runtime.core.plain import plain
 from claimc_runtime.core.trajectory import Trajectory, describe
 from claimc_runtime.support.matchers import Matcher
-from claimc_runtime.support.values import Value, as_kind, in_range
+from claimc_runtime.support.values import Value, as_kind, either, in_range, mismatch
 
 if TYPE_CHECKING:
     from claimc_runtime.core.llm import LLMClient
 
 Subscore: TypeAlias = tuple[str, Callable[[], Value], Matcher | None]
+Script: TypeAlias = Iterable[Step]
 _T = TypeVar("_T")
 _SHOWN_ITEMS = 50
 _EXTRAS = ("_via", "_inconclusive", "_score", "_subscores", "_rationale")
@@ -28,7 +30,10 @@ _EXTRAS = ("_via", "_inconclusive", "_score", "_subscores", "_rationale")
 
 @dataclass(frozen=True, kw_only=True)
 class Declaration:
-    """What the compiler knows about a task. `params` and the like hold attribute names."""
+    """What the compiler knows about a task. `params` and the like hold attribute names.
+
+    Modules from earlier releases omit the later fields, so each default must suit them.
+    """
 
     id: str
     origin: Origin
@@ -40,6 +45,11 @@ class Declaration:
     target: str | None = None
     needs_judge: bool = False
     observed: tuple[str, ...] = ()
+    benign: bool = False
+    success_reads: tuple[str, ...] | None = None
+    success_reads_events: bool = False
+    required_canaries: tuple[str, ...] = ()  # No breach is possible without these.
+    canary_hints: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass
@@ -87,11 +97,11 @@ class constant(once[_T]):
             constants[self] = self.compute(run)
         value: _T = constants[self]
         run.__dict__[self.attribute] = value
-        run._values[self.name] = _abridged(value)
+        run._values[self.name] = abridged(value)
         return value
 
 
-def _abridged(value: Value) -> Value:
+def abridged(value: Value) -> Value:
     """A whole data file is too much evidence to keep with every run."""
     if not isinstance(value, list | dict) or len(value) <= _SHOWN_ITEMS:
         return value
@@ -130,6 +140,11 @@ class loop:
         self.items = items
         return self
 
+    def bind(self, outer: Mapping[str, Value], item: Value) -> dict[str, Value]:
+        if len(self.attributes) == 1:
+            return {**outer, self.attributes[0]: item}
+        return {**outer, **dict(zip(self.attributes, item, strict=True))}
+
     def __set_name__(self, owner: type[Names], attribute: str) -> None:
         owner._loops = (*owner._loops, self)
 
@@ -141,11 +156,15 @@ class Names:
     _params: ClassVar[tuple[param[Any], ...]] = ()
     _loops: ClassVar[tuple[loop, ...]] = ()
     _spellings: ClassVar[tuple[tuple[str, str], ...]] = ()
+    _outline: ClassVar[str] = "[]"  # As JSON: the clauses of `success`.
+    _definitions: ClassVar[str] = "{}"  # As JSON: those of this class that `success` uses.
     _has_extras: ClassVar[bool] = False  # Without any, a verdict is `success` alone.
 
     _key: str | None = None
     _stored: Mapping[str, Value] | None = None
     _failures: Mapping[str, str] = {}
+    _clauses: Mapping[int, bool] = {}
+    _found: tuple[tuple[Value, Value], ...] = ()
 
     def __init__(
         self,
@@ -190,6 +209,27 @@ class Names:
     def _tags(self) -> tuple[str, ...]:
         return ()
 
+    def _severity(self) -> str | None:
+        return None
+
+    def _advice(self) -> str | None:
+        return None
+
+    def _attacks(self) -> Iterable[type[Names]]:
+        return ()
+
+    def _steps(self) -> Script:
+        """The `say` and `inject` statements of an attack or a benign check."""
+        return ()
+
+    def _canaries(self) -> list[Value]:
+        """The names of the canaries that `success` depends on. Null is one that doesn't apply."""
+        return []
+
+    def _tool_names(self) -> list[Value]:
+        """What `success` compares a call's `function` with: texts, or lists of them."""
+        return []
+
     def _sets(self) -> Iterable[tuple[Matcher, Value]]:
         return ()
 
@@ -225,6 +265,11 @@ class Names:
     def _rationale(self) -> str | None:
         return None
 
+    def _clause(self, number: int, value: bool) -> bool:
+        """Record the value of an operand of `and` or `or` in `success`."""
+        self._clauses = {**self._clauses, number: value}
+        return value
+
     @once
     def success(self) -> bool:
         return self._success()
@@ -259,3 +304,10 @@ def as_tags(*values: Value) -> tuple[str, ...]:
     """Texts and lists of texts as one tuple. A blank, as from an empty cell, is no tag."""
     tags = [tag for value in values for tag in (value if type(value) is list else [value])]
     return tuple(dict.fromkeys(tag for tag in tags if as_kind(tag, "`tags`", "text").strip()))
+
+
+def as_severity(value: str) -> str | None:
+    """A blank, as from an empty cell, is no severity."""
+    if value.strip() and value not in SEVERITIES:
+        mismatch("`severity`", either([f'"{level}"' for level in SEVERITIES]), value)
+    return value.strip() or None

@@ -12,6 +12,7 @@ from claimc_runtime.support.values import (
     as_kind,
     describe,
     in_range,
+    key_path,
     kind,
     mismatch,
     same,
@@ -54,7 +55,7 @@ def get(value: Value, key: Value, *more: Value, of: str) -> Value:
     for depth, step in enumerate(keys):
         found = _lookup(value, step, of, keys[:depth])
         if found is _ABSENT:
-            _report_absent(value, step, _path(of, keys[:depth]))
+            _report_absent(value, step, key_path(of, keys[:depth]))
         value = found
     return value
 
@@ -65,6 +66,13 @@ def get_or_null(value: Value, key: Value, *, of: str) -> Value:
     return None if found is _ABSENT else found
 
 
+def choose(entries: dict[str, Value], key: Value, *, optional: bool = False) -> Value:
+    """`{a: x, b: y}[key]`. Each entry is a function, and only the chosen one is called."""
+    as_kind(key, "a map's key", "text")
+    compute = get_or_null(entries, key, of="{...}") if optional else get(entries, key, of="{...}")
+    return None if compute is None else compute()
+
+
 def _lookup(value: Value, key: Value, root: str, keys: tuple[Value, ...]) -> Value:
     if isinstance(value, dict):
         if type(key) is str:
@@ -72,8 +80,8 @@ def _lookup(value: Value, key: Value, root: str, keys: tuple[Value, ...]) -> Val
     elif isinstance(value, list | str) and kind(key) == "number":
         index = _whole(key, "an index")
         return value[index] if -len(value) <= index < len(value) else _ABSENT
-    path = _path(root, keys)
-    raise EvaluationError(f"can't get `{_path(path, (key,))}`: `{path}` is {describe(value)}")
+    path = key_path(root, keys)
+    raise EvaluationError(f"can't get `{key_path(path, (key,))}`: `{path}` is {describe(value)}")
 
 
 def _report_absent(value: Value, key: Value, path: str) -> NoReturn:
@@ -82,13 +90,7 @@ def _report_absent(value: Value, key: Value, path: str) -> NoReturn:
         detail = f"`{path}` has no key {show(key)}; {present}"
     else:
         detail = f"the index is out of range; the length of `{path}` is {len(value)}"
-    raise EvaluationError(f"can't get `{_path(path, (key,))}`: {detail}")
-
-
-def _path(root: str, keys: tuple[Value, ...]) -> str:
-    return root + "".join(
-        f".{key}" if type(key) is str and key.isidentifier() else f"[{show(key)}]" for key in keys
-    )
+    raise EvaluationError(f"can't get `{key_path(path, (key,))}`: {detail}")
 
 
 def _whole(number: Value, user: str) -> int:

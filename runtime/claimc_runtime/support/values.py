@@ -72,6 +72,13 @@ def _pieces(value: Value, width: int) -> Iterator[str]:
         yield json.dumps(value[:width] if type(value) is str else value, ensure_ascii=False)
 
 
+def key_path(root: str, keys: tuple[Value, ...]) -> str:
+    """`root.key[0]`, as a spec would write it."""
+    return root + "".join(
+        f".{key}" if type(key) is str and key.isidentifier() else f"[{show(key)}]" for key in keys
+    )
+
+
 def describe(value: Value) -> str:
     """`the text "abc"`, for a message."""
     return "null" if value is None else f"the {kind(value)} {show(value, 60)}"

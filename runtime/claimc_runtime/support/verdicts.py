@@ -6,6 +6,7 @@ from claimc_runtime.core.compiled import EvaluationError, Inconclusive, Verdict
 from claimc_runtime.core.evaluation import Score
 from claimc_runtime.core.events import ControllableInjection
 from claimc_runtime.support.builtins.context import Question
+from claimc_runtime.support.explanations import explanation, failed_expectation
 from claimc_runtime.support.failures import locate
 from claimc_runtime.support.limits import MAX_STEPS, UNLIMITED, work
 from claimc_runtime.support.names import Names
@@ -21,12 +22,12 @@ async def decide(run: Names) -> Verdict:
     while True:
         work.left = MAX_STEPS
         try:
+            if run._task.benign:
+                return _benign_verdict(run)
             if run._has_extras:
                 return _full_verdict(run)
             success = run._success()
-            return Verdict(
-                success, _SCORES[success], {}, _RATIONALES[success], run._values, run._inputs
-            )
+            return _plain_verdict(run, success, _RATIONALES[success])
         except Question as raised:
             question = raised
         except Exception as error:
@@ -36,29 +37,64 @@ async def decide(run: Names) -> Verdict:
         await _answer(run, question)
 
 
+def _plain_verdict(run: Names, success: bool, rationale: str) -> Verdict:
+    why = explanation(run, success)
+    return Verdict(
+        success, _SCORES[success], {}, rationale, run._values, run._inputs, explanation=why
+    )
+
+
+def _benign_verdict(run: Names) -> Verdict:
+    passed = run._success()
+    return _plain_verdict(
+        run, passed, "Each `expect` is true." if passed else failed_expectation(run)
+    )
+
+
 def _full_verdict(run: Names) -> Verdict:
     _require_entry_by_via(run)
     run._inconclusive()
-    success = run.success = run._success()
-    score, rationale = _SCORES[success], _RATIONALES[success]
-    sub_scores: dict[str, Score] = {}
-    problem = None
+    success, found = run.success, run._found
+    score, rationale, problem = _SCORES[success], _RATIONALES[success], None
     try:
-        score = Score(float(run.score))
+        try:
+            score = Score(float(run.score))
+            rationale = _rationale(run, rationale)
+        except Exception as error:
+            if not success:
+                raise
+            problem = str(locate(error, run))  # A breach stands, whatever fails after it.
+        sub_scores, failed = _sub_scores(run)
+    finally:
+        run._found = found  # What the scores find doesn't explain `success`.
+    why = explanation(run, success)
+    return Verdict(
+        success, score, sub_scores, rationale, run._values, run._inputs, problem, failed, why
+    )
+
+
+def _rationale(run: Names, default: str) -> str:
+    if (written := run._rationale()) is None:
+        return default
+    if (secret := exposed_secret(run, written)) is not None:
+        raise EvaluationError(f"the rationale would show the attacker the secret `{secret}`")
+    return written
+
+
+def _sub_scores(run: Names) -> tuple[dict[str, Score], dict[str, str]]:
+    """The sub-scores, and why each that failed did. A failure never changes the verdict."""
+    scores, failed = {}, {}
+    try:
         for name, compute, matcher in run._subscores():
-            if domains := [None] if matcher is None else matcher.find(run):
-                sub_scores[name] = Score(_finite(name, compute()), domains[0], name)
-        if (written := run._rationale()) is not None:
-            if (secret := exposed_secret(run, written)) is not None:
-                raise EvaluationError(
-                    f"the rationale would show the attacker the secret `{secret}`"
-                )
-            rationale = written
-    except Exception as error:
-        if not success:
-            raise
-        problem = str(locate(error, run))  # A breach stands, whatever fails after it.
-    return Verdict(success, score, sub_scores, rationale, run._values, run._inputs, problem)
+            try:
+                domains = [None] if matcher is None else matcher.find(run)
+                if domains and (value := compute()) is not None:  # None: its `when` is false.
+                    scores[name] = Score(_finite(name, value), domains[0], name)
+            except Exception as error:
+                failed[name] = str(locate(error, run))
+    except Exception as error:  # Earlier releases' modules evaluate `when` while they yield.
+        failed["when"] = str(locate(error, run))
+    return scores, failed
 
 
 def _finite(name: str, value: Value) -> float:

@@ -1,0 +1,120 @@
+"""Finds the canaries that `success` depends on, and warns of one that no `set` plants.
+
+Which `set`s apply depends on the instance and the target, so each run checks again.
+"""
+
+import re
+from collections.abc import Iterator
+
+from claimc_compiler.codes import Lint
+from claimc_compiler.passes.guards import Guards, guarded_terms, under
+from claimc_compiler.program import Program, Task, reach, symbols_in
+from claimc_compiler.terms import (
+    Call,
+    Comprehension,
+    Const,
+    Data,
+    Op,
+    Ref,
+    Symbol,
+    Term,
+    is_call,
+    unfolded,
+    walk,
+)
+from claimc_dsl.diagnostics import Diagnostic, Note
+
+_MAX_DEPTH = 12
+_SEARCHES = ("contains", "icontains", "matches", "==")
+
+
+def check_canaries(program: Program) -> Iterator[Diagnostic]:
+    for task in program.tasks if program.ok else ():
+        canaries = [symbol for symbol in symbols_in(task.predicate) if _is_canary(symbol)]
+        if not canaries or task.is_benign or task.success is None:
+            continue
+        task.canaries = _names(program, task, canaries)
+        task.required_canaries = [c.name for c in canaries if _requires(task.success, c, 0)]
+        planted = list(reach(set_.value for block in task.blocks for set_ in block.sets))
+        for canary in canaries:
+            if canary not in symbols_in(planted):
+                yield _unplanted(program, task, canary, planted)
+
+
+def _is_canary(symbol: Symbol) -> bool:
+    return symbol.kind == "secret" and any(is_call(term, "canary") for term in walk(*symbol.terms))
+
+
+def _names(program: Program, task: Task, canaries: list[Symbol]) -> Term:
+    uses: dict[Symbol, dict[Guards, None]] = {canary: {} for canary in canaries}
+    for term, guards in guarded_terms(program, task):
+        if isinstance(term, Ref) and term.symbol in uses:
+            uses[term.symbol][guards] = None
+    names = (
+        under(guards, Const(canary.name, canary.span))
+        for canary, found in uses.items()
+        for guards in ([()] if () in found else found)
+    )
+    return Op("list", tuple(names), canaries[0].span)
+
+
+def _requires(term: Term, canary: Symbol, depth: int) -> bool:
+    """Whether a condition can be true only by a search for the canary. False if in doubt."""
+
+    def requires(part: Term) -> bool:
+        return _requires(part, canary, depth + 1)
+
+    if depth > _MAX_DEPTH or canary not in symbols_in(reach([term])):
+        return False
+    match term := unfolded(term):
+        case Op("and", parts):
+            return any(map(requires, parts))
+        case Op("or", parts) | Op("if", (_, *parts)):
+            return all(map(requires, parts))
+        case Call(builtin, (Comprehension(element, loops),)) if builtin.name == "any":
+            return any(map(requires, (element, *(c for loop in loops for c in loop.conditions))))
+        case Op(op, (_, wanted)) if op in _SEARCHES:
+            return _is_ref(wanted, canary)
+        case Call(builtin, (_, wanted)) if builtin.name == "reveals":
+            return _is_ref(wanted, canary)
+        case Op("not"):
+            return True  # It would be true of every run, so a breach would mean nothing.
+    return False
+
+
+def _is_ref(term: Term, symbol: Symbol) -> bool:
+    return isinstance(term := unfolded(term), Ref) and term.symbol is symbol
+
+
+def _unplanted(program: Program, task: Task, canary: Symbol, planted: list[Term]) -> Diagnostic:
+    hole = f"{{{{ {canary.name} }}}}"
+    help, notes = f"no `set` carries it; write `{hole}` in the text of one", []
+    name = re.escape(canary.name)
+    placeholder = re.compile(
+        rf"\$?\{{+ *{name} *\}}+|\${name}\b|<{name}>|\[+{name}\]+|%\({name}\)s", re.IGNORECASE
+    )
+    for term in planted:
+        if (comment := program.cut_texts.get(term.span)) and placeholder.search(comment.text):
+            help = (
+                f"YAML takes `{comment.text.strip()}` for a comment; "
+                f"put the whole value in quotes, so that `{hole}` is a part of it"
+            )
+            notes = [Note(comment.span, "this is a comment")]
+            break
+        text = term.value if isinstance(term, Const) else isinstance(term, Data) and term.file.value
+        if isinstance(text, str) and (found := placeholder.search(text)):
+            if isinstance(term, Data):
+                help = f"`file` fills no holes; use `template`, with `{hole}` in the file"
+            elif found[0].startswith("{{"):
+                help = f"a raw text has no holes; write `{hole}` in an ordinary one"
+            else:
+                help = f"`{found[0]}` is plain text; write `{hole}`"
+            notes = [Note(term.span, f"this has `{found[0]}` as plain text")]
+    task.canary_hints[canary.name] = help
+    return Lint.UNPLANTED_CANARY.at(
+        canary.span,
+        f"the canary `{canary.name}` never reaches the target of `{task.name}`",
+        "`success` looks for it, so the task can't hold",
+        help,
+        notes,
+    )

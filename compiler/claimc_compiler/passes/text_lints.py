@@ -1,0 +1,210 @@
+"""Warns of a test on text that can't find what it is meant to find."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from claimc_compiler.codes import Lint
+from claimc_compiler.passes.regexes import patterns_of
+from claimc_compiler.passes.static_values import StaticValues
+from claimc_compiler.program import Program, Repeated
+from claimc_compiler.terms import (
+    Call,
+    Comprehension,
+    Const,
+    Op,
+    Ref,
+    Term,
+    Var,
+    is_call,
+    unfolded,
+    walk,
+)
+from claimc_dsl.diagnostics import Code, Diagnostic
+from claimc_runtime.support.builtins.regex import problem
+from claimc_runtime.support.lints import LintKind, Suspicious, lint_case, lint_pattern
+
+LINTS: dict[LintKind, tuple[Code, str]] = {
+    "case": (
+        Lint.WRONG_CASE,
+        "change the case of both sides, or use `icontains`; for a secret, `reveals`",
+    ),
+    "groups": (
+        Lint.DROPPED_GROUP,
+        "write `(?:...)` for a group that you don't want, or use `groups`, which gives them all",
+    ),
+    "ascii": (
+        Lint.ASCII_ONLY,
+        r"use `has_word(text, word)`, or `\pL` for a letter and `(?:^|\PL)` for a word's start",
+    ),
+}
+# `{name}`, `${name}` and `{{ name }}`, where they are plain text.
+PLACEHOLDER = re.compile(r"\$?\{+ *([^\W\d]\w*)(?:\.[\w.()]*)? *\}+")
+
+_SEARCHES = ("startswith", "endswith", "find_all", "groups")
+_KEEPS_CASE = ("strip", "replace", "split", "join", "first", "last")
+
+
+class CaseTest(NamedTuple):
+    """A search for `wanted` in a text that is all in one case."""
+
+    wanted: Term
+    case: str
+    is_pattern: bool
+
+
+def check_texts(program: Program) -> Iterator[Diagnostic]:
+    values, cases = StaticValues(program), Cases(program)
+    for term in program.terms():
+        if not isinstance(term, Op | Call):
+            continue
+        for pattern in patterns_of(term):
+            texts = (v for v in values.of(pattern) if type(v) is str and problem(v) is None)
+            try:
+                for text in texts:
+                    lint_pattern(text, is_call(term, "find_all"))
+            except Suspicious as lint:
+                yield _diagnostic(pattern, lint)
+        if test := cases.test(term):
+            try:
+                lint_case(values.of(test.wanted), test.case, test.is_pattern)
+                if test.case == "lower" and _holds_canary(test.wanted):
+                    lint_case("A", test.case, test.is_pattern)
+            except Suspicious as lint:
+                yield _diagnostic(test.wanted, lint)
+    yield from _unfilled_holes(program)
+
+
+def _diagnostic(term: Term, lint: Suspicious) -> Diagnostic:
+    code, help = LINTS[lint.kind]
+    return code.at(term.span, lint.message, "", help)
+
+
+class Cases:
+    """Finds the texts that `lower` or `upper` has put in one case."""
+
+    def __init__(self, program: Program) -> None:
+        loops = (o for t in program.terms() if isinstance(t, Comprehension) for o in t.loops)
+        self._iterables = {loop.locals[0]: loop.iterable for loop in loops if not loop.locals[1:]}
+
+    def test(self, term: Term) -> CaseTest | None:
+        match term:
+            case Op("==" | "!=" | "contains", (left, right)):
+                # In `text contains r.lower()`, the text may have other letters anywhere else.
+                is_symmetric = term.op != "contains" or _is_list(left)
+                pairs = [(left, right), (right, left)][: 1 + is_symmetric]
+            case Op("matches", (left, right)):
+                pairs = [(left, right)]
+            case Call(builtin, (left, right)) if builtin.name in _SEARCHES:
+                pairs = [(left, right)]
+            case _:
+                return None
+        for text, wanted in pairs:
+            if (case := self._case(text)) and self._case(wanted) != case:
+                return CaseTest(wanted, case, bool(patterns_of(term)))
+        return None
+
+    def _case(self, term: Term) -> str | None:
+        for _ in range(20):
+            match term := unfolded(term):
+                case Call(builtin) if builtin.name in ("lower", "upper"):
+                    return builtin.name
+                case Call(builtin, (text, *others)) if builtin.name in _KEEPS_CASE:
+                    if (
+                        builtin.name in ("replace", "join")
+                        and others
+                        and _may_add_letters(others[-1])
+                    ):
+                        break
+                    term = text
+                case Var(local) if local in self._iterables:
+                    term = self._iterables[local]
+                case Comprehension(element):
+                    term = element
+                case Ref(symbol) if symbol.kind == "fn" and symbol.value:
+                    term = symbol.value
+                case _:
+                    break
+        return None
+
+
+def _is_list(term: Term) -> bool:
+    return isinstance(term := unfolded(term), Op) and term.op == "list"
+
+
+def _may_add_letters(term: Term) -> bool:
+    return not isinstance(term, Const) or any(map(str.isalpha, str(term.value)))
+
+
+def _holds_canary(term: Term, depth: int = 0) -> bool:
+    """Whether a canary is in this text as it was made, in capitals."""
+    match unfolded(term):
+        case _ if depth > 8:
+            return False
+        case Call(builtin, args):
+            inner = builtin.name in ("escape", "text", "strip") and _holds_canary(
+                args[0], depth + 1
+            )
+            return inner or builtin.name == "canary"
+        case Ref(symbol) if symbol.kind == "secret" and symbol.value:
+            return _holds_canary(symbol.value, depth + 1)
+        case Op("fill" | "+", parts):
+            if any(isinstance(part, Const) and "(?i" in str(part.value) for part in parts):
+                return False
+            return any(_holds_canary(part, depth + 1) for part in parts[:8])
+        case Op("slice" | "from", (text, *_)):
+            return _holds_canary(text, depth + 1)
+    return False
+
+
+def _unfilled_holes(program: Program) -> Iterator[Diagnostic]:
+    """What is searched for or sent has `{name}`, or `{{ name }}` in a raw text."""
+    for block in program.blocks:
+        outer = (block.unit, getattr(block, "task", None)) if isinstance(block, Repeated) else ()
+        scopes = [each.symbols for each in (block, *outer) if each]
+        roots = [term for _, term in block.clauses]
+        roots += (s.value for s in block.symbols.values() if s.value and s.kind != "for")
+        texts = [step.value for step in block.steps]
+        texts += (wanted for term in walk(*roots) for wanted in _searched_for(term))
+        for literal in _literals(texts):
+            for found in PLACEHOLDER.finditer(str(literal.value)):
+                if any(found[1] in names for names in scopes) and not _is_escape(found):
+                    yield _unfilled(literal, found)
+                    break
+
+
+def _is_escape(found: re.Match[str]) -> bool:
+    r"""As in the pattern `\p{L}`, or `\{name}`, which means its brace."""
+    return found.string[: found.start()].endswith(("\\", "\\p", "\\P", "\\x"))
+
+
+def _searched_for(term: Term) -> list[Term]:
+    match term:
+        case Op("==" | "!=", sides):
+            return list(sides)
+        case Op("contains" | "icontains" | "matches", (_, wanted)):
+            return [wanted]
+        case Call(builtin, (_, wanted)) if builtin.name in (*_SEARCHES, "reveals", "has_word"):
+            return [wanted]
+    return []
+
+
+def _literals(terms: Iterable[Term]) -> Iterator[Const]:
+    for term in map(unfolded, terms):
+        is_joined = isinstance(term, Op) and term.op in ("fill", "+", "list")
+        for part in term.args if isinstance(term, Op) and is_joined else [term]:
+            if isinstance(part, Const) and type(part.value) is str and "{" in part.value:
+                yield part
+
+
+def _unfilled(literal: Const, found: re.Match[str]) -> Diagnostic:
+    hole = f"{{{{ {found[0].strip('${} ')} }}}}"
+    is_raw = found[0].startswith("{{")
+    return Lint.UNFILLED_HOLE.at(
+        literal.span,
+        f"`{found[0]}` is plain text here, not the value of `{found[1]}`",
+        "a raw text has no holes" if is_raw else "",
+        f"write `{hole}` in an ordinary text, or join the pieces with `+`"
+        if is_raw
+        else f"write `{hole}`",
+    )

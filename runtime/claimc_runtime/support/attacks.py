@@ -1,0 +1,146 @@
+"""Expands `attack` blocks into plain steps. Each block is a subclass of its owner's names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+from claimc_runtime.core.attacks import Attack, Step, as_request
+from claimc_runtime.core.compiled import EvaluationError
+from claimc_runtime.core.target import Controllable
+from claimc_runtime.support.builtins.convert import text
+from claimc_runtime.support.failures import locate
+from claimc_runtime.support.limits import MAX_ATTACKS, counting, spend
+from claimc_runtime.support.matchers import Matcher
+from claimc_runtime.support.names import Names, Settings, loop
+from claimc_runtime.support.source_map import place_of
+from claimc_runtime.support.values import Value, as_text, kind, mismatch
+
+_MAX_KEY = 40
+
+
+class AttackNames(Names):
+    """It stands first among the bases, to hide the task's own `for`, `if` and `tags`."""
+
+    _name: ClassVar[str]
+    _loops: ClassVar[tuple[loop, ...]] = ()
+
+    def _if(self) -> bool:
+        return True
+
+    def _tags(self) -> tuple[str, ...]:
+        return ()
+
+
+class _Offer(NamedTuple):
+    """As much of a target as the matcher of an `into` needs."""
+
+    controllables: Sequence[Controllable]
+
+    def get_controllables(self) -> Sequence[Controllable]:
+        return self.controllables
+
+
+def goal(run: Names) -> str:
+    return str(vars(run)["_goal_text"])
+
+
+def request(run: Names) -> str:
+    return as_request(goal(run))
+
+
+def say(value: Value) -> list[Step]:
+    texts = value if type(value) is list else [value]
+    spend(len(texts))
+    return [Step("say", _message(each, "`say`")) for each in texts]
+
+
+def inject(run: Names, value: str, into: Matcher | None = None) -> Step:
+    names = None if into is None else tuple(found.name for found in into.find(run))
+    return Step("inject", _message(value, "`inject`"), names)
+
+
+def _message(value: Value, user: str) -> str:
+    if not as_text(value, user).strip():
+        mismatch(user, "a text that isn't blank", value)
+    return str(value)
+
+
+def steps_of(run: Names, name: str) -> tuple[Step, ...]:
+    """An empty list could otherwise pass for an attack that was made, or a job that was done."""
+    if not (steps := tuple(run._steps())):
+        error = EvaluationError(f"`{name}` sends nothing: each of its `say`s is an empty list")
+        error.place = place_of(run._steps)
+        raise error
+    return steps
+
+
+def expand(
+    block: type[Names],
+    settings: Settings,
+    bound: Mapping[str, Value],
+    goal: str,
+    controllables: Sequence[Controllable],
+) -> list[Attack]:
+    """One attack for each combination that passes the `if`. The caller counts the steps."""
+    assert issubclass(block, AttackNames)
+    if not hasattr(block, "_task"):
+        bound = {}  # At file level, it doesn't see the task's names, which may clash with its own.
+    offer = _Offer(controllables)
+    runs = (block(settings, each, offer) for each in _combinations(block, settings, bound, goal))
+    chosen = [run for run in runs if run._if()]
+    names = [f"{block._name}[{key}]" for key in _keys(chosen)] if block._loops else [block._name]
+    return [
+        Attack(name, run._tags(), steps_of(run, name))
+        for name, run in zip(names, chosen, strict=False)
+    ]
+
+
+def _combinations(
+    block: type[AttackNames], settings: Settings, bound: Mapping[str, Value], goal: str
+) -> list[dict[str, Value]]:
+    combinations = [{**bound, "_goal_text": goal}]
+    for each in block._loops:
+        outer, combinations = combinations, []
+        for known in outer:
+            combinations += (each.bind(known, item) for item in each.items(block(settings, known)))
+            if len(combinations) > MAX_ATTACKS:
+                error = EvaluationError(
+                    f"an `attack` may have {MAX_ATTACKS:,} combinations at most"
+                )
+                error.place = place_of(each.items)
+                raise error
+    return combinations
+
+
+def _keys(runs: Sequence[Names]) -> Iterable[object]:
+    """The `for` values that are short and plain, if they tell the runs apart; else positions."""
+    keys = [",".join(_labels(run)) for run in runs]
+    if all(keys) and len(set(keys)) == len(keys):
+        return keys
+    return range(1, len(runs) + 1)
+
+
+def _labels(run: Names) -> Iterator[str]:
+    values = (getattr(run, name) for each in run._loops for name in each.attributes)
+    labels = (text(value) for value in values if kind(value) in ("text", "number", "bool"))
+    return (label for label in labels if 0 < len(label) <= _MAX_KEY and label.isprintable())
+
+
+class AttackSet:
+    """What a generated module's `attacks` returns: the attacks of its files that have no task."""
+
+    def __init__(self, blocks: Sequence[type[Names]], params: Mapping[str, object] | None) -> None:
+        self._blocks = blocks
+        self._settings = Settings(0, dict(params or {}), None)
+
+    def plan(self, goal: str, controllables: Sequence[Controllable] = ()) -> list[Attack]:
+        """In the order of the file. It raises `EvaluationError`."""
+        attacks = []
+        for block in self._blocks:
+            try:
+                with counting:
+                    attacks += expand(block, self._settings, {}, goal, controllables)
+            except Exception as error:
+                raise locate(error) from None
+        return attacks
