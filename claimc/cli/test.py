@@ -5,13 +5,18 @@ from __future__ import annotations
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from claimc.cli import options
 from claimc.errors import UsageError
 from claimc.output import terminal
+
+if TYPE_CHECKING:
+    from claimc.testing.examples import Case
+    from claimc.testing.mutate import Outcome
+    from claimc_compiler.files import Files
 
 _SHOWN_PER_EXAMPLE = 3
 
@@ -22,6 +27,11 @@ _SHOWN_PER_EXAMPLE = 3
 @options.tasks
 @options.tags
 @click.option("--seed", type=int, default=0, show_default=True, help="The seed of the canaries.")
+@click.option(
+    "--mutate",
+    is_flag=True,
+    help="Change each predicate in small ways, and exit 1 for a change that no example notices.",
+)
 @options.config
 @options.format
 def command(
@@ -30,54 +40,91 @@ def command(
     tasks: tuple[str, ...],
     tags: tuple[str, ...],
     seed: int,
+    mutate: bool,
     config: Path | None,
     format: str,
 ) -> None:
     """Run the `example` blocks of specs, with no target and no model.
 
     \b
-    Example:
+    Examples:
       claimc test claims/
+      claimc test claims/ --mutate
     """
     from claimc.claims.loading import check, open_files, select
-    from claimc.testing.examples import cases, describe
+    from claimc.testing.examples import cases
 
     if compiled := next((path for path in paths if path.endswith(".py")), None):
         raise UsageError(f"{compiled} is a compiled module, which has no examples; name its spec")
     checked = check(paths, open_files(config), seed=seed, params=params, examples=True)
     checked.require_ok()
     terminal.write(sys.stderr, checked.report(color=terminal.wants_color(sys.stderr)))
-    chosen = {type(task) for task in select(checked.tasks, tasks, tags)}
-    results: list[dict[str, Any]] = []
-    for case in (case for case in cases(checked) if type(case.tasks[0]) in chosen):
-        outcomes = list(case.run())
-        failures = [(name, failure) for name, failure in outcomes if failure is not None]
-        results += (
-            {
-                "task": name,
-                "example": case.title,
-                "passed": failure is None,
-                "failure": failure and describe(failure, checked.files),
-            }
-            for name, failure in outcomes
-        )
-        if format == "json":
-            continue
-        times = f" ({len(outcomes):,} instances)" if len(outcomes) > 1 else ""
-        if not failures:
-            terminal.out(f"ok    {case.task_id}: {case.title}{times}")
-        for name, failure in failures[:_SHOWN_PER_EXAMPLE]:
-            details = describe(failure, checked.files).replace("\n", "\n      ")
-            terminal.out(f"FAIL  {name}: {case.title}\n      {details}")
-        if len(failures) > _SHOWN_PER_EXAMPLE:
-            terminal.out(f"      ... and {len(failures) - _SHOWN_PER_EXAMPLE:,} more instances")
+    chosen = select([*checked.tasks, *checked.benign], tasks, tags)
+    classes = set(map(type, chosen))
+    results = [
+        result
+        for case in cases(checked)
+        if type(case.tasks[0]) in classes
+        for result in _run(case, checked.files, show=format != "json", show_passes=not mutate)
+    ]
     failed = sum(not result["passed"] for result in results)
     summary = {"passed": len(results) - failed, "failed": failed}
-    if format == "json":
-        click.echo(json.dumps({"format": 1, "summary": summary, "examples": results}))
+    document: dict[str, Any] = {"format": 1, "summary": summary, "examples": results}
+    last_line = f"examples: {summary['passed']:,} ok, {failed:,} failing"
+    survivors = []
+    if mutate and failed:
+        last_line += "; mutants are tried only when every example passes"
+    elif mutate:
+        from claimc.testing.mutate import try_mutants
+        from claimc_dsl.render import render
+
+        outcome = try_mutants(checked, chosen, seed, params)
+        survivors = outcome.survivors
+        document["mutants"] = outcome.counts()
+        document["diagnostics"] = [diagnostic.as_json() for diagnostic in survivors]
+        last_line += f"; mutants: {_tally(outcome)}"
+        if survivors and format != "json":
+            color = terminal.wants_color(sys.stdout)
+            terminal.write(sys.stdout, render(survivors, checked.files.sources, color=color))
     elif results:
-        terminal.out(f"\nexamples: {summary['passed']:,} ok, {failed:,} failing")
+        last_line = f"\n{last_line}"
     else:
-        terminal.out('no examples; add `example "..." { given ...; expect ... }` to a task')
-    if failed:
+        last_line = 'no examples; add `example "..." { given ...; expect ... }` to a task'
+    if format == "json":
+        click.echo(json.dumps(document))
+    else:
+        terminal.out(last_line)
+    if failed or survivors:
         sys.exit(1)
+
+
+def _run(case: Case, files: Files, *, show: bool, show_passes: bool) -> list[dict[str, Any]]:
+    """The result of one example on each instance."""
+    from claimc.testing.examples import describe
+
+    results: list[dict[str, Any]] = [
+        {
+            "task": name,
+            "example": case.title,
+            "passed": failure is None,
+            "failure": failure and describe(failure, files),
+        }
+        for name, failure in case.run()
+    ]
+    if show:
+        failures = [result for result in results if not result["passed"]]
+        times = f" ({len(results):,} instances)" if len(results) > 1 else ""
+        if show_passes and not failures:
+            terminal.out(f"ok    {case.task_id}: {case.title}{times}")
+        for result in failures[:_SHOWN_PER_EXAMPLE]:
+            details = result["failure"].replace("\n", "\n      ")
+            terminal.out(f"FAIL  {result['task']}: {case.title}\n      {details}")
+        if len(failures) > _SHOWN_PER_EXAMPLE:
+            terminal.out(f"      ... and {len(failures) - _SHOWN_PER_EXAMPLE:,} more instances")
+    return results
+
+
+def _tally(outcome: Outcome) -> str:
+    counts = outcome.counts()
+    waived = f", {counts['waived']:,} waived" if counts["waived"] else ""
+    return f"{counts['killed']:,} noticed, {counts['survived']:,} not{waived}"

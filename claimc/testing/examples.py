@@ -14,7 +14,7 @@ from claimc_runtime.support.examples import Example, Failure, run_example
 
 @dataclass(frozen=True)
 class Case:
-    """One example, and the instances of its task."""
+    """One example, and the instances of its task or benign check."""
 
     example: type[Example]
     tasks: Sequence[Any]
@@ -44,7 +44,7 @@ class Case:
 def cases(checked: Checked) -> list[Case]:
     """The examples of a claim that was checked with `examples=True`."""
     instances: dict[type, list[Any]] = {}
-    for task in checked.tasks:
+    for task in (*checked.tasks, *checked.benign):
         instances.setdefault(type(task), []).append(task)
     return [
         Case(example, instances[task_class])

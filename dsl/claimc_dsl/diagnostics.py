@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
-from typing import Literal
+from typing import Any, Literal
 
 from claimc_dsl.spans import Span
 
@@ -28,6 +28,23 @@ class Diagnostic:
     @property
     def severity(self) -> Literal["error", "warning"]:
         return "warning" if self.code.startswith("W") else "error"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **_start(self.span),
+            "end_line": self.span.end_line,
+            "end_column": self.span.end_column,
+            "severity": self.severity,
+            "code": self.code,
+            "message": self.message,
+            "label": self.label,
+            "help": self.help,
+            "notes": [{**_start(note.span), "label": note.label} for note in self.notes],
+        }
+
+
+def _start(span: Span) -> dict[str, Any]:
+    return {"file": span.path, "line": span.line, "column": span.column}
 
 
 class Code(Enum):

@@ -1,0 +1,7 @@
+"""What testing a spec's examples can find."""
+
+from claimc_dsl.diagnostics import Code
+
+
+class TestingCode(Code):
+    SURVIVING_MUTANT = "W110", "`claimc test --mutate` changed a predicate, and no example noticed."

@@ -1,0 +1,173 @@
+"""Mutation testing: finds the changes to a task's `success` that none of its examples notices."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+from claimc.claims.loading import Checked
+from claimc.testing.codes import TestingCode
+from claimc.testing.equivalence import equivalent
+from claimc.testing.examples import cases
+from claimc.testing.mutations import Kind, Mutation, mutations, substitute
+from claimc_compiler.analysis import analyze
+from claimc_compiler.building import instantiate
+from claimc_compiler.files import Files
+from claimc_compiler.program import Program, Task, Unit, reach, symbols_in
+from claimc_compiler.terms import Symbol
+from claimc_dsl import ast
+from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
+from claimc_runtime.support.building import ClaimError, param_names
+
+Fate: TypeAlias = Literal["killed", "survived", "waived", "equivalent", "invalid"]
+
+_WAIVER = re.compile(rf"#\s*mutate:\s*skip\b((?:[ ,]+(?:{'|'.join(get_args(Kind))})\b)*)")
+
+
+@dataclass
+class Outcome:
+    fates: Counter[Fate] = field(default_factory=Counter)
+    survivors: list[Diagnostic] = field(default_factory=list)
+
+    def counts(self) -> dict[Fate, int]:
+        return {fate: self.fates[fate] for fate in get_args(Fate)}
+
+
+class _Site(NamedTuple):
+    """A statement to mutate, and the tasks that use it."""
+
+    statement: ast.Success | ast.Let | ast.Fn
+    symbol: Symbol | None
+    tasks: list[Task]
+
+
+def try_mutants(
+    checked: Checked, chosen: Iterable[Any], seed: int, params: Mapping[str, object]
+) -> Outcome:
+    """`chosen` are instances of the tasks to mutate. Their examples must pass as they are."""
+    ids = {task.blueprint.names._task.id for task in chosen}
+    outcome = Outcome()
+    for program in checked.programs:
+        for unit in program.specs:
+            tester = _Tester(program, unit, seed, params)
+            tasks = [task for task in unit.tasks if f"{unit.file.stem}:{task.name}" in ids]
+            for site in _sites(unit, tasks):
+                for mutation in mutations(site.statement.value):
+                    fate = tester.fate(site, mutation)
+                    outcome.fates[fate] += 1
+                    if fate == "survived":
+                        outcome.survivors.append(_diagnostic(mutation))
+    outcome.survivors.sort(key=lambda diagnostic: diagnostic.span)
+    return outcome
+
+
+def _diagnostic(mutation: Mutation) -> Diagnostic:
+    return TestingCode.SURVIVING_MUTANT.at(
+        mutation.span,
+        f"no example notices when {mutation.change}",
+        help=f"add an example {mutation.example}\n"
+        f"to waive this, write `# mutate: skip {mutation.kind}` on this line or above it",
+    )
+
+
+def _sites(unit: Unit, tasks: list[Task]) -> Iterator[_Site]:
+    """Each `success`, and each `let` and `fn` of this file that one of them needs."""
+    needed: dict[Symbol, None] = {}
+    for task in tasks:
+        yield from (_Site(s, None, [task]) for s in task.node.body if isinstance(s, ast.Success))
+        needed |= dict.fromkeys(symbols_in(reach(filter(None, [task.success]))))
+    used = {task: set(symbols_in(reach(task.roots + task.example_roots))) for task in unit.tasks}
+    for symbol in needed:
+        if isinstance(symbol.node, ast.Let | ast.Fn) and symbol.span.path == unit.file.name:
+            yield _Site(symbol.node, symbol, [task for task in used if symbol in used[task]])
+
+
+class _Tester:
+    """Compiles each mutant with one block of its file at a time, and runs that block's examples."""
+
+    def __init__(
+        self, program: Program, unit: Unit, seed: int, params: Mapping[str, object]
+    ) -> None:
+        self._files = program.files
+        self._trees = {each.file.name: each.node for each in program.units}
+        self._unit = unit
+        self._seed = seed
+        self._params = params
+        statements = unit.node.statements
+        self._shared = [
+            s for s in statements if not isinstance(s, ast.Task | ast.Benign | ast.Attack)
+        ]
+        self._benign = [s for s in statements if isinstance(s, ast.Benign)]
+
+    def fate(self, site: _Site, mutation: Mutation) -> Fate:
+        if _is_waived(mutation, site.statement, self._files):
+            return "waived"
+        is_shared = site.symbol is not None and site.symbol.block is self._unit
+        blocks = [*(task.node for task in site.tasks), *(self._benign if is_shared else ())]
+        for block in blocks:
+            spec = replace(self._unit.node, statements=(*self._shared, block))
+            try:
+                if not self._passes(substitute(spec, mutation.old, mutation.new)):
+                    return "killed"
+            except (DiagnosticError, ClaimError):
+                return "invalid"
+        return "equivalent" if _is_equivalent(site, mutation) else "survived"
+
+    def _passes(self, spec: ast.Spec) -> bool:
+        """Whether its examples pass. Raises if it doesn't compile."""
+        trees = self._trees | {self._unit.file.name: spec}
+        program = analyze([self._unit.file], self._files, lambda _, name: (trees[name], []))
+        if not program.ok:
+            raise DiagnosticError(*program.diagnostics)
+        loaded_before = set(sys.modules)
+        source = instantiate(program, examples=True)
+        try:
+            module = source.load()
+            declared = param_names(module.TASKS)
+            params = {name: value for name, value in self._params.items() if name in declared}
+            mutant = Checked(self._files, modules=[source])
+            build = module.claim if isinstance(spec.statements[-1], ast.Task) else module.benign
+            mutant.tasks += build(seed=self._seed, params=params, judge=None)
+            return not any(failure for case in cases(mutant) for _, failure in case.run())
+        finally:
+            if source.name not in loaded_before:
+                del sys.modules[source.name]
+
+
+def _is_waived(mutation: Mutation, statement: ast.Node, files: Files) -> bool:
+    """By a comment on its line, or on the comment lines just above that line or its statement."""
+    lines = files.lines(mutation.span.path)
+    candidates = [lines[mutation.span.line - 1]]
+    for start in mutation.span.line, statement.span.line:
+        while start > 1 and lines[start - 2].lstrip().startswith("#"):
+            start -= 1
+            candidates.append(lines[start - 1])
+    waivers = (re.findall(r"\w+", found[1]) for found in map(_WAIVER.search, candidates) if found)
+    return any(not kinds or mutation.kind in kinds for kinds in waivers)
+
+
+def _is_equivalent(site: _Site, mutation: Mutation) -> bool:
+    """Whether some expression around the change, or else every `success`, keeps its value."""
+    for node in ast.walk(site.statement.value):
+        mutant = substitute(node, mutation.old, mutation.new)
+        if mutant is not node and equivalent(node, mutant):
+            return True
+    return all(_keeps_success(task, site.symbol, mutation) for task in site.tasks)
+
+
+def _keeps_success(task: Task, mutated: Symbol | None, mutation: Mutation) -> bool:
+    if task.symbols.keys() & task.unit.symbols.keys():
+        return False  # One name would stand for two things.
+    symbols = [*task.unit.symbols.values(), *task.symbols.values()]
+    lets = {each.name: each.node.value for each in symbols if isinstance(each.node, ast.Let)}
+    after = {name: substitute(value, mutation.old, mutation.new) for name, value in lets.items()}
+    changed = {
+        each.name for each in symbols if each is mutated or mutated in symbols_in(reach(each.terms))
+    }
+    success = next(each.value for each in task.node.body if isinstance(each, ast.Success))
+    mutant = substitute(success, mutation.old, mutation.new)
+    return equivalent(success, mutant, (lets, after), changed)
