@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from traceback import print_exc
 
+from anyio import to_process
 from lsprotocol import types
 
 from claimc.lsp.diagnostics import diagnose
@@ -14,7 +15,10 @@ _PAUSE_SECONDS = 0.15
 
 
 class Checker:
-    """Checks one document at a time, in a thread, once typing pauses.
+    """Checks one document at a time, once typing pauses.
+
+    A worker process does it: a thread would hold the GIL for seconds while Python compiles a
+    large module, and every request would wait.
 
     `view` gives None for a document that is closed, or is not ours to check.
     """
@@ -58,11 +62,12 @@ class Checker:
     async def _check(self, uri: str, view: View) -> None:
         self._read.pop(uri, None)
         try:
-            found = await asyncio.to_thread(diagnose, view)
+            found, read = await to_process.run_sync(diagnose, view)
         except Exception as error:  # Silence would read as a spec with no errors.
             print_exc()
             message = f"claimc failed to check this file, which is a bug: {error!r}"
             found = [types.Diagnostic(view.text.between(0, 0), message, source="claimc")]
+            read = set()
         if uri not in self._stale and self._view(uri):
-            self._read[uri] = {view.file.path, *view.paths.values()}
+            self._read[uri] = {view.file.path, *read}
             self._publish(types.PublishDiagnosticsParams(uri, found, view.buffer.version))

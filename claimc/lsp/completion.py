@@ -14,7 +14,8 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from claimc.lsp import manual
-from claimc.lsp.cursor import Reading, Statement, mended, statement_at
+from claimc.lsp.cursor import Statement, StatementParser, repaired, statement_at
+from claimc.lsp.focus import focused
 from claimc.lsp.manual import Entry
 from claimc.lsp.model import Model, Place
 from claimc.lsp.workspace import View
@@ -43,7 +44,7 @@ _PATH_SUFFIXES = {"use": SPEC_SUFFIXES, "load": tuple(SUFFIXES), "file": ("",), 
 
 
 def complete(view: View, offset: int) -> list[Item]:
-    source = view.text.source
+    source = focused(view.text.source, offset)
     start, end = _word_around(source, offset)
     marked = source[:start] + _MARKER + source[end:]
     statement = statement_at(marked, start)
@@ -71,23 +72,23 @@ def _word_around(source: str, offset: int) -> tuple[int, int]:
 def _in_code(
     view: View, marked: str, statement: Statement, before: list[Token], here: Token
 ) -> Iterator[Item]:
-    reading = Reading(statement.keyword)
-    lost = not all(map(reading.read, before))
+    parser = StatementParser(statement.keyword)
+    lost = not all(map(parser.read, before))
     previous = before[-1].kind if before else ";"
     opens = here.starts_line or previous in (";", "{")
-    if opens and (lost or reading.takes(";")):
+    if opens and (lost or parser.takes(";")):
         for each in allowed_in(statement.block or "file"):
             yield _item(each.word, Kind.Keyword, Entry(each.form, each.doc))
         return
-    if lost or reading.takes("DIGITS") or previous in (".", "?.") or before[-1].text == "given":
-        place = Model(view, mended(marked, statement)).at(here.start)
+    if lost or parser.takes("DIGITS") or previous in (".", "?.") or before[-1].text == "given":
+        place = Model(view, repaired(marked, statement)).at(here.start)
         if previous in (".", "?."):
             yield from _members(view, place, before[-1])
             return
         yield from _names(place, given=before[-1].text == "given")
     if not lost:
         kind = (known := STATEMENTS.get(statement.keyword)) and known.matcher
-        words = filter(reading.takes, (*_KEYWORDS, kind or "config"))
+        words = filter(parser.takes, (*_KEYWORDS, kind or "config"))
         yield from (Item(word, kind=Kind.Keyword) for word in words)
 
 
@@ -149,7 +150,7 @@ def _fits_call(meaning: Meaning, on: Type | None = None) -> bool:
 
 def _in_text(view: View, before: list[Token], start: int, offset: int) -> Iterator[Item]:
     """In a text that is a path or a key, which the tokens before its quote tell."""
-    source, words = view.text.source, [token.text for token in before[:-1]]
+    source, words = focused(view.text.source, offset), [token.text for token in before[:-1]]
     if before[-1].kind != "QUOTE":
         return
     called = words[-2] if len(words) > 1 and words[-1] == "(" else ""
@@ -158,7 +159,7 @@ def _in_text(view: View, before: list[Token], start: int, offset: int) -> Iterat
         yield from _replacing(items, view.text.between(start, offset))
     elif words[-1:] in (["["], ["?["]):
         marked = source[:start] + _MARKER + re.sub(r"\A[^\"'\n]*", "", source[offset:])
-        owner = _owner(Model(view, mended(marked, statement_at(marked, start))).at(start))
+        owner = _owner(Model(view, repaired(marked, statement_at(marked, start))).at(start))
         keys = (_quoted(key)[1:-1] for key, _ in owner.fields or ())
         items = (Item(key, kind=Kind.Field) for key in keys)
         yield from _replacing(items, view.text.between(start, offset))

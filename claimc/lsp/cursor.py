@@ -87,7 +87,7 @@ def _tokens(source: str) -> Iterator[tuple[Token, bool]]:
             previous = token.kind
 
 
-class Reading:
+class StatementParser:
     """The parser's state after the tokens of one statement, as far as they fit."""
 
     def __init__(self, keyword: str) -> None:
@@ -126,18 +126,18 @@ class Reading:
             yield " {}" if kind == "{" else text
 
 
-def mended(source: str, statement: Statement) -> str:
+def repaired(source: str, statement: Statement) -> str:
     """`source` with what this statement lacks, and without what can't fit. No line moves."""
-    reading = Reading(statement.keyword)
+    parser = StatementParser(statement.keyword)
     pieces: list[str] = []
     end = 0
     for token in statement.tokens:
-        fits = reading.read(token)
-        if reading.is_over or not (fits or end):
+        fits = parser.read(token)
+        if parser.is_over or not (fits or end):
             return "".join(pieces) + source[end:]
-        for ending in () if fits else reading.endings():
+        for ending in () if fits else parser.endings():
             pieces.append(ending)
-            if fits := token.kind in CLOSERS.values() and reading.read(token):
+            if fits := token.kind in CLOSERS.values() and parser.read(token):
                 break
         if not fits:
             if token.starts_line or token.kind in (";", "}"):
@@ -145,4 +145,4 @@ def mended(source: str, statement: Statement) -> str:
             return "".join((*pieces, *source[end:].partition("\n")[1:]))
         pieces.append(source[end : token.end])
         end = token.end
-    return "".join((*pieces, *(reading.endings() if end else ()), source[end:]))
+    return "".join((*pieces, *(parser.endings() if end else ()), source[end:]))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from lsprotocol import types
 
@@ -15,9 +16,11 @@ _MOST = 200
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
 
 
-def diagnose(view: View) -> list[types.Diagnostic]:
+def diagnose(view: View) -> tuple[list[types.Diagnostic], set[Path]]:
+    """The diagnostics, and the files that were read for them."""
     problems = sorted(_problems(view), key=lambda problem: problem.severity)
-    return [shown for problem in problems[:_MOST] for shown in _shown(problem, view)]
+    shown = [each for problem in problems[:_MOST] for each in _shown(problem, view)]
+    return shown, set(view.paths.values())
 
 
 def _problems(view: View) -> list[Diagnostic]:
@@ -37,7 +40,7 @@ def _shown(problem: Diagnostic, view: View) -> Iterator[types.Diagnostic]:
             return  # It shows in that file, once it is opened.
         message = f"in {span.path}:{span.line}: {message}"
         notes = (Note(span, problem.message), *notes)
-        span = call or _way_in(span, view)
+        span = call or _mention_of(span, view)
     lines = message, problem.label, problem.help and f"help: {problem.help}"
     yield types.Diagnostic(
         range=view.text.range(span),
@@ -52,7 +55,7 @@ def _shown(problem: Diagnostic, view: View) -> Iterator[types.Diagnostic]:
     )
 
 
-def _way_in(span: Span, view: View) -> Span:
+def _mention_of(span: Span, view: View) -> Span:
     """The `use`, `load`, `file` or `template` of this document that leads to another file."""
     first = {file.name: mention for mention, file in reversed(view.mentions.items())}
     while span.path != view.file.name:

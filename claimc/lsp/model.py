@@ -16,10 +16,10 @@ from claimc_dsl.spans import Span
 
 
 class Model:
-    """The document's meaning, were `source` its text. Places are offsets in `source`."""
+    """The checked document, with `source` as its text. Places are offsets in `source`."""
 
     def __init__(self, view: View, source: str) -> None:
-        self.view = view.supposing(source)
+        self.view = view.with_text(source)
         self.program = analyze([view.file], self.view)
         self.locate = locator(source, view.file.name)
         unreadable = Unit(file=view.file, node=ast.Spec((), span=self.locate(0, 0)))

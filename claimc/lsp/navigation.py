@@ -9,7 +9,8 @@ from typing import NamedTuple
 from lsprotocol import types
 
 from claimc.lsp import manual
-from claimc.lsp.cursor import mended, statement_at
+from claimc.lsp.cursor import repaired, statement_at
+from claimc.lsp.focus import focused
 from claimc.lsp.manual import Entry
 from claimc.lsp.model import Model, Place
 from claimc.lsp.workspace import View
@@ -52,14 +53,14 @@ def definition(view: View, offset: int) -> types.Location | None:
 
 
 def _word_at(view: View, offset: int) -> _Word | None:
-    source = view.text.source
+    source = focused(view.text.source, offset)
     statement = statement_at(source, offset)
     tokens = statement.tokens
     touched = [n for n, token in enumerate(tokens) if token.start <= offset <= token.end]
     if not touched:
         return None
     index = next((n for n in touched if tokens[n].kind == "WORD"), touched[-1])
-    place = Model(view, mended(source, statement)).at(tokens[index].start)
+    place = Model(view, repaired(source, statement)).at(tokens[index].start)
     starts = all(token.text == "optional" for token in tokens[:index])
     called = any(token.kind == "(" for token in tokens[index + 1 : index + 2])
     return _Word(tokens[index], place, starts, called)

@@ -62,6 +62,7 @@ server = Server()
 
 def serve() -> None:
     logging.getLogger("pygls").setLevel(logging.ERROR)  # It warns of every late cancellation.
+    os.environ["PYTHONSAFEPATH"] = "1"  # The worker must import nothing from the open project.
     server.start_io()
 
 
@@ -72,8 +73,10 @@ def _initialized(params: types.InitializedParams) -> None:
     if watching and watching.dynamic_registration:
         watcher = types.FileSystemWatcher(f"**/*.{{{','.join(_WATCHED)}}}")
         options = types.DidChangeWatchedFilesRegistrationOptions([watcher])
-        wish = types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
-        server.client_register_capability(types.RegistrationParams([wish]))
+        registration = types.Registration(
+            "files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options
+        )
+        server.client_register_capability(types.RegistrationParams([registration]))
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)

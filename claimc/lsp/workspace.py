@@ -61,8 +61,8 @@ class View(Files):
         self._folders = folders
         self._texts: dict[str, Text] = {}
 
-    def supposing(self, text: str) -> View:
-        """The same files, were this the document's text."""
+    def with_text(self, text: str) -> View:
+        """The same files, with this as the document's text."""
         return View(replace(self.buffer, text=text), self._buffers, self._folders, self._codec)
 
     @cached_property

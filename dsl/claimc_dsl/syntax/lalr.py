@@ -7,6 +7,7 @@ again after an error.
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import cache, lru_cache
+from threading import Lock
 from typing import Any, TypeAlias
 
 from lark import Lark, Tree, UnexpectedToken
@@ -23,6 +24,7 @@ Callbacks: TypeAlias = Mapping[Rule, Callable[[list[Any]], Any]]
 """What Lark calls with all the symbols of a rule, keywords and punctuation included."""
 
 _DECLARED = ("NAME", "KEY", "DIGITS", "QUOTE", "CHARS", "UNQUOTE", END)
+_loading = Lock()
 _current: ContextVar["LalrParser"] = ContextVar("current")
 
 
@@ -101,8 +103,13 @@ class _Transformer:
         return parser._build(label, children, start, max(start, parser._end))
 
 
-@cache
 def grammar() -> Lark:
+    with _loading:  # Two loads could number their states differently.
+        return _grammar()
+
+
+@cache
+def _grammar() -> Lark:
     return load_grammar(_Transformer())
 
 
