@@ -44,6 +44,7 @@ class LalrParser:
         self._table = self._parser.parser_state.parse_conf.states
         self._starts: list[int] = []  # Where each of `values` starts.
         self._end = 0
+        self._names = terminals()
         self.values: list[Any] = self._parser.parser_state.value_stack
         """What is read so far: tokens, and the values of finished rules."""
 
@@ -63,7 +64,7 @@ class LalrParser:
         terminal = self.terminal(token)
         if not _accepts(self.start, tuple(self._states), terminal):
             return False
-        token.type = terminals()[terminal]
+        token.type = self._names[terminal]
         self._starts[len(self.values) :] = (token.start,)  # For a rule that is empty.
         outer = _current.set(self)
         self._parser.feed_token(token)  # type: ignore[arg-type]  # Lark reads only its `type`.

@@ -56,11 +56,12 @@ class Parser:
     def _feed(self, tokens: Iterable[Token]) -> ErrorContext | None:
         lalr, recent = self._lalr, self._recent
         for token in tokens:
-            if token.starts_line or token.kind == "}":
+            kind = token.kind
+            if token.starts_line or kind == "}":
                 self._end_statement(before=token)
-            if token.kind in CLOSERS:
+            if kind in CLOSERS:
                 self._depth += 1
-            elif token.kind in _CLOSING:
+            elif kind in _CLOSING:
                 self._depth -= 1
             if self._too_deep() or not lalr.feed(token):
                 return ErrorContext.at(token, lalr, tuple(recent), self._source, self._locate)
