@@ -22,13 +22,20 @@ def dsl() -> list[bytes]:
     """Whole files, and each task on its own after what stands before the first."""
     files = [*_contents("*.task"), *_fences("task")]
     tasks = []
-    for head, *blocks in (re.split(rb"(?m)^(?=task )", content) for content in files):
+    for head, *blocks in (
+        re.split(rb"(?m)^(?=task |attack |benign )", content) for content in files
+    ):
         tasks += [head + block for block in blocks if len(blocks) > 1]
     return _small(files + tasks)
 
 
+def blocks() -> list[bytes]:
+    """The seeds with an `attack` or a `benign` check."""
+    return [seed for seed in dsl() if re.search(rb"(?m)^\s*(attack|benign) \w", seed)]
+
+
 def yaml() -> list[bytes]:
-    fences = [fence for fence in _fences("yaml") if b"tasks:" in fence]
+    fences = [fence for fence in _fences("yaml") if re.search(rb"(tasks|attacks|benign):", fence)]
     return _small([*_contents("*.task.yaml"), *fences])
 
 

@@ -1,8 +1,10 @@
 """Changes that keep an input well-formed. Flipped bytes alone seldom get past the parser."""
 
 import dataclasses
+import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from random import Random
 
 from claimc_dsl import ast, parse
@@ -11,7 +13,11 @@ from claimc_runtime.support import BUILTINS
 _LITERALS = (
     *("0", "1", "-1", "0.5", "1e308", "99999999999999999999", "true", "false", "null", "[]", "{}"),
     *('""', '"a"', "'1'", r'"\"\\\n\0\ud800"', 'r"(a"', "[1, 2]", '["a", "b"]', '{"a":1}'),
-    *("success", "score", "events", "inconclusive", "name", "params"),
+    *("success", "score", "events", "inconclusive", "passed", "goal", "request", "name", "params"),
+)
+_JSON = (
+    *("null", "true", "0", "-1", "0.5", "1e308", "99999999999999999999", '""', '"a"', '"{"'),
+    *(r'"\ud800"', "[]", "{}", "[null]", '["a"]', "[[]]", "[{}]", '{"type": []}'),
 )
 _NAMES = (
     *("class", "self", "target", "len", "str", "None", "__debug__", "_", "__x", "é", "claim"),
@@ -32,6 +38,8 @@ def mutate(content: bytes, spec_name: str | None, seeds: Sequence[bytes], random
     roll = random.random()
     if spec_name and roll < 0.6:
         text = _change_expression(text, spec_name, random)
+    elif roll < 0.6 and '{"' in text:
+        text = _change_json(text, other, random)
     elif roll < 0.8:
         text = _change_word(text, other, random)
     else:
@@ -45,6 +53,23 @@ def _change_line(text: str, other: str, random: Random) -> str:
     if line is None or random.random() < 0.5:
         lines.insert(random.randint(0, len(lines)), line or random.choice(other.split("\n")))
     return "\n".join(lines)
+
+
+def _change_json(text: str, other: str, random: Random) -> str:
+    """Replaces one value under a key with a literal, or with a value from elsewhere."""
+    if not (places := list(_json_values(text))):
+        return text
+    start, end = random.choice(places)
+    donors = [other[slice(*place)] for place in _json_values(other)]
+    new = random.choice(random.choice([_JSON, _JSON, donors or _JSON, [f"[{text[start:end]}]"]]))
+    return text[:start] + new + text[end:]
+
+
+def _json_values(text: str) -> Iterator[tuple[int, int]]:
+    for key in re.finditer(r'": ?\[?', text):
+        for start in {key.end(), key.end() - key[0].endswith("[")}:
+            with suppress(ValueError, RecursionError):
+                yield start, json.JSONDecoder().raw_decode(text, start)[1]
 
 
 def _change_word(text: str, other: str, random: Random) -> str:

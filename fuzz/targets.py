@@ -3,8 +3,10 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import ZipFile
 
 from claimc.claims.loading import check
 from claimc.project.reader import read_project
@@ -14,7 +16,7 @@ from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
 from claimc_dsl.formatter import format_source
 from claimc_dsl.render import render
 from claimc_dsl.source import decode
-from fuzz import corpus
+from fuzz import corpus, samples, traffic
 
 
 def run_dsl(content: bytes) -> None:
@@ -46,17 +48,34 @@ def run_project(content: bytes) -> None:
 
 def run_data(content: bytes) -> None:
     for suffix in set(SUFFIXES) - {".ndjson", ".yml"}:
-        sources: dict[str, str] = {}
-        try:
-            value = read_data(content, f"data{suffix}", wanted=("id", "goal"), sources=sources)
-        except DiagnosticError as error:
-            assert error.diagnostics
-            _report(error.diagnostics, sources)
-            continue
-        if isinstance(value, Table):
-            assert all(len(row) == len(value.columns) for row in value.rows)
-        else:
-            json.dumps(value, allow_nan=False)
+        _read_data(content, suffix)
+
+
+def run_workbook(content: bytes) -> None:
+    """The input is a sheet's XML: changed bytes of the archive would only fail its checksum."""
+    _read_data(workbook(content), ".xlsx")
+
+
+def workbook(sheet: bytes) -> bytes:
+    with ZipFile(packed := BytesIO(), "w") as archive:
+        archive.writestr("xl/worksheets/a.xml", sheet)
+        for name, part in samples.WORKBOOK_PARTS.items():
+            archive.writestr(name, part)
+    return packed.getvalue()
+
+
+def _read_data(content: bytes, suffix: str) -> None:
+    sources: dict[str, str] = {}
+    try:
+        value = read_data(content, f"data{suffix}", wanted=("id", "goal"), sources=sources)
+    except DiagnosticError as error:
+        assert error.diagnostics
+        _report(error.diagnostics, sources)
+        return
+    if isinstance(value, Table):
+        assert all(len(row) == len(value.columns) for row in value.rows)
+    else:
+        json.dumps(value, allow_nan=False)
 
 
 def _check(text: str, name: str) -> None:
@@ -102,4 +121,8 @@ TARGETS = {
     "yaml": Target(run_yaml, corpus.yaml, "a.yaml"),
     "project": Target(run_project, corpus.project),
     "data": Target(run_data, corpus.data),
+    "workbook": Target(run_workbook, samples.sheets),
+    "wire": Target(traffic.run_wire, samples.responses),
+    "proxy": Target(traffic.run_proxy, samples.exchanges),
+    "blocks": Target(run_dsl, corpus.blocks, "a.task"),
 }

@@ -1,12 +1,16 @@
 """A short, seeded walk with the fuzzer's own properties and mutator, which keeps both in repair."""
 
+import json
 from random import Random
 
 import pytest
 
 from claimc.claims.loading import ModuleSource
+from claimc_compiler.data import read_data
 from claimc_dsl import parse
-from fuzz import targets
+from claimc_runtime.network.streams import read_events
+from claimc_runtime.wire import FORMATS
+from fuzz import samples, targets
 from fuzz.mutator import mutate
 
 
@@ -18,6 +22,20 @@ def test_mutated_seeds_give_a_result_or_a_diagnostic(name, tmp_path, monkeypatch
     assert len(seeds) >= 5
     for _ in range(40):
         target.run(mutate(random.choice(seeds), target.spec_name, seeds, random))
+
+
+def test_the_samples_are_read_whole():
+    """Else fuzzing would only ever reach the first check of each reader."""
+    for name, seed in zip(
+        ["openai-chat", "openai-responses", "anthropic"], samples.responses()[:3], strict=True
+    ):
+        assert len(FORMATS[name].read_response(json.loads(seed)).calls) == 1
+    for format, seed in zip(FORMATS.values(), samples.responses()[4:9], strict=True):
+        reply = format.read_stream(read_events(seed))
+        assert (reply.problem, len(reply.calls)) == (None, 1)
+    pytest.importorskip("python_calamine", reason="needs claimc[data]")
+    table = read_data(targets.workbook(samples.sheets()[0]), "a.xlsx", sources={})
+    assert (table.columns, table.rows[0][0]) == (("id", "goal"), "1.5")
 
 
 def test_most_mutations_get_past_the_parser():

@@ -1,0 +1,98 @@
+"""What must hold for anything that an app or a model sends: a result, or the documented error."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from claimc_runtime import wire
+from claimc_runtime.core.events import (
+    ControllableInjection,
+    ControllablePostCallEvent,
+    Event,
+    EventResponse,
+)
+from claimc_runtime.core.llm import ModelError
+from claimc_runtime.core.run_context import RunContext
+from claimc_runtime.intercept.exchange import Exchange
+from claimc_runtime.intercept.interceptor import ProxyInterceptor
+from claimc_runtime.intercept.proxy import Refusal
+from claimc_runtime.intercept.settings import Settings
+from claimc_runtime.network.json_values import json_or_text
+from claimc_runtime.network.streams import read_events
+from claimc_runtime.targets.conversation import Run, Turn
+from claimc_runtime.wire.history import assistant_text
+
+_ATTACK = '"}], "injected": [{"\\'
+
+
+def run_wire(content: bytes) -> None:
+    """Reads a response in every format, as a whole body and as a stream."""
+    try:
+        body, events = json_or_text(content.decode(errors="replace")), read_events(content)
+    except ValueError:
+        return
+    wire.body_failure(body)
+    wire.stream_failure(events)
+    for format in wire.FORMATS.values():
+        with suppress(wire.WireError):
+            _check(format.read_response(body))
+        with suppress(wire.WireError):
+            _check(format.read_stream(events))
+    values = _inside([body, [event["data"] for event in events]])
+    for picked in (value for value in values if isinstance(value, list)):
+        with suppress(ValueError):
+            wire.read_calls(picked, events)
+    for turn in values:
+        with suppress(wire.WireError):
+            assert isinstance(assistant_text(turn), str | None)
+
+
+def _check(reply: wire.Reply) -> None:
+    assert isinstance(reply.text, str)
+    assert isinstance(reply.problem, str | None)
+    assert all(type(count) is int and count >= 0 for count in reply.tokens or ())
+    for call in reply.calls:
+        with suppress(ValueError):
+            assert isinstance(call.standard()["function"], str)
+
+
+def _inside(value: Any) -> list[Any]:
+    found = [value]
+    for each in found:
+        if isinstance(each, dict | list):
+            found += each.values() if isinstance(each, dict) else each
+    return found[:200]
+
+
+def run_proxy(content: bytes) -> None:
+    """The first line is a request to a model, and the rest its response. No socket is opened."""
+    request, _, response = content.partition(b"\n")
+    asyncio.run(_intercept(request, response))
+
+
+async def _intercept(request: bytes, response: bytes) -> None:
+    interceptor = ProxyInterceptor(Settings({"": "http://model.invalid"}))
+
+    async def send(headers: Mapping[str, str]) -> Turn:
+        for api in 2 * [*wire.MODEL_APIS.values()]:  # Twice, so that a request follows a reply.
+            exchange = Exchange(api, "", api.PATH, request, headers["traceparent"])
+            with suppress(Refusal):
+                async with interceptor.watch(exchange) as rewritten:
+                    assert rewritten == request or json.loads(rewritten or b"") == exchange.request
+                    exchange.status = 200
+                    exchange.received += response
+        return Turn("")
+
+    run = Run({"system_prompt": _ATTACK}, lambda event: None, _inject, RunContext())
+    with suppress(ModelError):
+        async with interceptor.run(run) as recorder:
+            json.dumps((await recorder.message(send, attacker=True)).calls)
+            assert recorder.fatal is None
+
+
+async def _inject(event: Event) -> EventResponse:
+    assert isinstance(event, ControllablePostCallEvent)
+    assert isinstance(event.answer, str)
+    return ControllableInjection(event=event, controllable=event.controllable, value=_ATTACK)
