@@ -1,4 +1,4 @@
-"""How soon `claimc check` answers for one small spec."""
+"""How soon `claimc check` answers for one small spec, and for a long one."""
 
 import sys
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from benchmarks import work
 from benchmarks.measure import Bench, Cost, Peer, verify
 from benchmarks.peers import promptfoo
 from benchmarks.report import Line, Process, Ratio, Skipped
+from benchmarks.rows.compiling import distinct_tasks
 
 _IMPORT = "import lark, yaml, jinja2, anyio"
 
@@ -28,6 +29,14 @@ def check(bench: Bench) -> Iterator[Line]:
     yield Process("one test: `claimc check`", ours)
     yield Process(f"`{_IMPORT}`", floor)
     yield Ratio("`check`: CPU, to importing four libraries", ours.cpu / floor.cpu, 2)
+
+    size = bench.size(1000)
+    (folder / "many.task").write_text(distinct_tasks(size))
+    runs = [bench.claimc("check", "many.task", folder=folder) for _ in range(bench.repeats)]
+    verify("`claimc check` counts the tasks", f"ok: {size:,} task" in runs[0][1], True)
+    many = Cost.median([cost for cost, _ in runs])
+    yield Process(f"{size:,} distinct tasks: `claimc check`", many)
+    yield Ratio(f"`check` on {size:,} tasks: CPU, to the same import", many.cpu / floor.cpu, 25)
 
     if peer.absence:
         yield Skipped("`check`: against `promptfoo validate`", peer.absence)

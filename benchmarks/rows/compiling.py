@@ -19,6 +19,10 @@ task leak_NUMBER {
 """
 
 
+def distinct_tasks(count: int) -> str:
+    return "".join(_TASK.replace("NUMBER", str(number)) for number in range(count))
+
+
 def compiling(bench: Bench) -> Iterator[Line]:
     """Start-up would flatter the ratio, so the cost of one declaration is taken off both sides."""
     sizes = 1, 1 + bench.size(100), 1 + bench.size(1000)
@@ -36,7 +40,7 @@ def compiling(bench: Bench) -> Iterator[Line]:
 
 def _compile(bench: Bench, size: int) -> Cost:
     folder = bench.folder()
-    (folder / "many.task").write_text("".join(_TASK.replace("NUMBER", str(n)) for n in range(size)))
+    (folder / "many.task").write_text(distinct_tasks(size))
     cost, _ = bench.claimc("compile", "many.task", "-o", "many.py", folder=folder)
     verify("the number of task classes", (folder / "many.py").read_text().count("(Task["), size)
     return cost
