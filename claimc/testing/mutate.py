@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from claimc.claims.loading import Checked
@@ -14,9 +15,9 @@ from claimc.testing.codes import TestingCode
 from claimc.testing.equivalence import equivalent
 from claimc.testing.examples import cases
 from claimc.testing.mutations import Kind, Mutation, mutations, substitute
-from claimc_compiler.analysis import analyze
 from claimc_compiler.building import instantiate
 from claimc_compiler.files import Files
+from claimc_compiler.passes import PASSES
 from claimc_compiler.program import Program, Task, Unit, reach, symbols_in
 from claimc_compiler.terms import Symbol
 from claimc_dsl import ast
@@ -93,7 +94,6 @@ class _Tester:
         self, program: Program, unit: Unit, seed: int, params: Mapping[str, object]
     ) -> None:
         self._files = program.files
-        self._trees = {each.file.name: each.node for each in program.units}
         self._unit = unit
         self._seed = seed
         self._params = params
@@ -119,8 +119,7 @@ class _Tester:
 
     def _passes(self, spec: ast.Spec) -> bool:
         """Whether its examples pass. Raises if it doesn't compile."""
-        trees = self._trees | {self._unit.file.name: spec}
-        program = analyze([self._unit.file], self._files, lambda _, name: (trees[name], []))
+        program = _analyzed(self._unit, spec, self._files)
         if not program.ok:
             raise DiagnosticError(*program.diagnostics)
         loaded_before = set(sys.modules)
@@ -136,6 +135,23 @@ class _Tester:
         finally:
             if source.name not in loaded_before:
                 del sys.modules[source.name]
+
+
+def _analyzed(original: Unit, spec: ast.Spec, files: Files) -> Program:
+    """The program of one file, with `spec` as its tree. No file is parsed again."""
+    program = Program(files)
+
+    @cache
+    def copy(unit: Unit) -> Unit:
+        imports = [(use, used and copy(used)) for use, used in unit.imports]
+        node = spec if unit is original else unit.node
+        program.units.append(Unit(file=unit.file, node=node, imports=imports))
+        return program.units[-1]
+
+    program.specs = [copy(original)]
+    for run_pass in PASSES:
+        program.diagnostics += list(run_pass(program))
+    return program
 
 
 def _is_waived(mutation: Mutation, statement: ast.Node, files: Files) -> bool:
