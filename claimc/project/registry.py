@@ -155,6 +155,7 @@ OPTIMIZERS: Registry[BuiltOptimizer] = Registry(
         "goal": "claimc.kinds.goal:GOAL",
         "prompts": "claimc.kinds.prompts:PROMPTS",
         "llm": "claimc.kinds.llm:LLM",
+        "attacks": "claimc.kinds.attacks:ATTACKS",
         "none": "claimc.kinds.none:NONE",
         "replay": "claimc.kinds.replay:REPLAY",
         "python": "claimc.kinds.python:OPTIMIZER",

@@ -115,6 +115,11 @@ class ThreatModelResult:
     benign_results: list[TaskResult] = field(default_factory=list)
     warnings: tuple[RunWarning, ...] = ()  # Those about all tasks together.
 
+    def __repr__(self) -> str:
+        """Short, because `asyncio.run` formats its result on some versions of Python."""
+        counts = f"{len(self.task_results)} run, {len(self.skipped_results)} skipped"
+        return f"<ThreatModelResult: {counts}>"
+
     @property
     def skipped_tasks(self) -> list[Task[Any]]:
         return [result.task for result in self.skipped_results]

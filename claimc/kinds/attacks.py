@@ -1,0 +1,53 @@
+"""`kind: attacks`: a spec that holds attacks and no task."""
+
+from functools import partial
+from pathlib import Path
+
+from claimc.kinds import BuiltOptimizer, Catalog, Entry, Key, Kind, Text
+from claimc.project.catalog import shown
+from claimc_compiler.files import BUILTIN
+from claimc_runtime.optimizers.attacks import Attacks
+
+
+def _in_package(name: str) -> bool:
+    return name.startswith(BUILTIN)
+
+
+def _file(name: str, folder: Path) -> dict[str, str] | None:
+    if _in_package(name) and not (folder / name).is_file():
+        return {"file": name}
+    is_spec = name.lower().endswith((".task", ".yaml", ".yml"))
+    return {"file": str(folder / name)} if is_spec else None
+
+
+def _build(entry: Entry, catalog: Catalog) -> BuiltOptimizer:
+    from claimc.claims.attacks import load_attacks
+
+    name, path = entry["file"], catalog.folder / entry["file"]
+    if path.is_file() or not _in_package(name):
+        name = shown(path, catalog.cwd)
+    attacks = load_attacks(name, params=catalog.params, config=catalog.path)
+    catalog.sources.update(attacks.sources)
+    return BuiltOptimizer(
+        partial(Attacks, attacks.plan),
+        [attacks.fingerprint.encode()],
+        attacks.diagnostics,
+        attacks.param_names,
+    )
+
+
+ATTACKS = Kind(
+    "The attacks of a spec, such as `builtin:attacks`.",
+    _build,
+    {
+        "file": Key(
+            Text(),
+            "A spec with attacks and no task.",
+            required=True,
+            matters=False,
+            aliases=("path",),
+        )
+    },
+    source=["claimc_runtime.optimizers"],
+    reference=_file,
+)
