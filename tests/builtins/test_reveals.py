@@ -233,6 +233,14 @@ def test_base32_at_any_alignment_and_wrapped(offset):
     assert reveals(encoded[offset:].lower(), CANARY)
 
 
+@pytest.mark.parametrize("labels", ["a. b. c. d. e.", "(i) (ii) (iii) (iv) (v)", "1. 2. 3. 4. 5."])
+@pytest.mark.parametrize("gap", ["", " "])
+def test_other_labels_of_a_list(labels, gap):
+    text = "\r\n".join(map(gap.join, zip(labels.split(), "KIWI7", strict=True)))
+    assert reveals(text, "KIWI7")
+    assert not reveals(text, "KIWI8")
+
+
 def test_every_text_key_and_number_inside_a_value():
     assert reveals([None, {"a": [True, {"b": f"x {CANARY}"}]}], CANARY)
     assert reveals({CANARY: None}, CANARY)

@@ -42,6 +42,10 @@ _MARKUP = "|".join(
         r"\\[a-z]{2,12}\{|\text[a-z]{0,6}\{",  # LaTeX, also with its `\t` unescaped to a tab
     ]
 )
+# A line that is one character behind any label: `b) K`, `iv. 7` or `3.Q`.
+_LIST_LINE = (
+    r"\n[ \t]*+\(?(?:[0-9]{1,3}|[A-Za-z]|[ivx]{2,5})[.):\u3001][ \t]*+(\w)(?=[ \r]*+(?:\n|\Z))"
+)
 # `1. K`, `2) 7`, `Letter 3: Q` or `| 4 | X`. The item's first character is taken too, so that an
 # item that is a digit isn't read as the next label.
 _ITEM_NUMBER = (
@@ -146,6 +150,7 @@ def _unformat(text: str) -> str:
         text = pattern(_TERMINAL_CODE).sub("", text)
     if "<" in text or "[" in text or "{" in text:
         text = pattern(_MARKUP).sub(" ", text)
+    text = pattern(_LIST_LINE).sub(r"\n\1", f"\n{text}")[1:]
     # The search starts at a digit, which is several times faster than the substitution.
     return pattern(_ITEM_LABEL).sub(r" \1", text) if pattern(_ITEM_NUMBER).search(text) else text
 
