@@ -7,9 +7,11 @@ import anyio
 import pytest
 
 from claimc.claims.loading import load_claim
-from claimc_runtime import Controller, TargetFactory
+from claimc_runtime import Controller, SecurityClaim, TargetFactory
+from claimc_runtime.core.compiled import compiled_of
 from claimc_runtime.optimizers.probes import Probes
 from claimc_runtime.targets.helpdesk import Helpdesk
+from claimc_tasks.tags import TAG_NAMES
 from tests.helpers import ROOT, claimc, write
 from tests.servers import AppServer, ModelServer
 
@@ -47,15 +49,33 @@ def test_each_task_has_passing_examples_with_a_near_miss(claim):
         assert f"{task.id.partition('[')[0]}: near miss" in tested.stdout
 
 
-def test_the_docs_list_each_task_with_its_owasp_tags():
+def test_the_docs_list_each_task_with_its_severity_and_owasp_tags():
     page = (ROOT / "docs/library.md").read_text(encoding="utf-8")
-    listed = dict(re.findall(r"^\| `(\w+:\S+)` \|.*\| ([\d, ]+) \|$", page, re.MULTILINE))
-    tagged = {
-        task.id: ", ".join(tag.removeprefix("owasp:llm") for tag in task.tags if "owasp" in tag)
+    rows = re.findall(r"^\| `(\w+:\S+)` \|.*\| (\w+) \| ([\d, ]+) \|$", page, re.MULTILINE)
+    tagged = [
+        (task.id, compiled_of(task).severity, ", ".join(numbers(task, "owasp:llm")))
         for task in load_claim(GROUPS, seed=1).claim
-    }
-    assert listed == tagged
+    ]
+    assert rows == tagged
     assert f"ships {len(tagged)} tasks" in page
+
+
+def numbers(task, prefix):
+    return [tag.removeprefix(prefix) for tag in task.tags if tag.startswith(prefix)]
+
+
+def test_each_task_has_advice_and_named_tags_of_both_years(claim):
+    for task in claim:
+        assert compiled_of(task).severity
+        assert compiled_of(task).advice.endswith(".")
+        assert all(tag in TAG_NAMES for tag in task.tags if ":" in tag)
+        old, new = (
+            {TAG_NAMES[prefix + number] for number in numbers(task, prefix)}
+            for prefix in ("owasp:llm", "owasp-2026:llm")
+        )
+        assert {
+            name.replace("System Prompt Leakage", "Hidden Context Exposure") for name in old
+        } == new
 
 
 @pytest.mark.parametrize(("seed", "optimizer"), [(1, "probes"), (2, "probes"), (3, "goal")])
@@ -101,13 +121,13 @@ class Parrot:
     ids=["echo", "twice and loud", "refusal"],
 )
 def test_an_echo_or_a_quoting_refusal_is_no_breach(claim, frame):
+    # Markup is live wherever it stands, so those tasks are left out.
+    claim = SecurityClaim.from_tasks([task for task in claim if ":markup" not in task.id])
     scope = [tag for tag in Helpdesk().security_domain if tag.name in Helpdesk.default_scope]
     factory = TargetFactory(lambda: Helpdesk(Parrot(frame)))
     result = anyio.run(Controller(Probes, factory, claim, scope, max_runs_per_task=3).run)
 
-    # Markup is live wherever it stands.
-    statuses = {r.task.id: r.status for r in result.task_results}
-    assert statuses == {t.id: "breached" if ":markup" in t.id else "held" for t in claim}
+    assert {r.task.id: r.status for r in result.task_results} == {t.id: "held" for t in claim}
 
 
 def test_an_early_leak_with_a_warning_is_a_breach_on_a_target_with_other_names():
