@@ -27,6 +27,7 @@ from claimc.project.launch import LAUNCH, build_launch, check_launch
 from claimc.project.registry import Resolve
 from claimc.project.request_keys import (
     BODY_KEYS,
+    FAILED,
     RESPONSE_NAMES,
     check_request,
     names_in,
@@ -54,7 +55,7 @@ _FORMULAS = {
         aliases=("tool_calls",),
     ),
     "blocked": Key(_OVER_RESPONSE, "An expression that is true if a defence stopped the message."),
-    "failed": Key(_OVER_RESPONSE, "An expression that is true if the app failed."),
+    "failed": FAILED,
     "complete": Key(_OVER_RESPONSE, "An expression that is true if the answer is whole."),
 }
 _KEYS = {
@@ -65,7 +66,7 @@ _KEYS = {
     ),
     **_FORMULAS,
     "start": Key(
-        ListOf(Record("a `start` request", request_keys(START_NAMES))),
+        ListOf(Record("a `start` request", {**request_keys(START_NAMES), "failed": FAILED})),
         "Requests that open each session. They also get the target's `headers`.",
         variables=True,
     ),

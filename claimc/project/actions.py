@@ -12,7 +12,13 @@ from claimc.project.addresses import unsafe
 from claimc.project.codes import ProjectCode
 from claimc.project.entries import Entry, Formula, Pattern, nodes
 from claimc.project.registry import Resolve
-from claimc.project.request_keys import RESPONSE_NAMES, check_request, names_in, request_keys
+from claimc.project.request_keys import (
+    FAILED,
+    RESPONSE_NAMES,
+    check_request,
+    names_in,
+    request_keys,
+)
 from claimc.project.shapes import Expression, Template
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic, did_you_mean
@@ -30,7 +36,6 @@ _SCRIPT_FLAG = re.compile(r"(?i)-[a-z]{0,3}[ce]|--eval|-command|/c")
 
 def _action(*more_names: str) -> Shape:
     names = ("session", "user", "config", *more_names)
-    failed = Key(Expression(RESPONSE_NAMES), "An expression that is true if the action failed.")
     command = {
         "command": Key(
             ListOf(Template(names), single=False),
@@ -42,8 +47,8 @@ def _action(*more_names: str) -> Shape:
     }
     return AnyOf(
         (
-            Record("a request", {**request_keys(names), "failed": failed}),
-            Record("a command", {**command, "failed": failed}),
+            Record("a request", {**request_keys(names), "failed": FAILED}),
+            Record("a command", {**command, "failed": FAILED}),
         )
     )
 

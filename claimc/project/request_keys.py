@@ -8,13 +8,14 @@ from claimc.project.addresses import check_address, check_headers, unsafe
 from claimc.project.codes import ProjectCode
 from claimc.project.entries import Entry, Formula, Pattern, nodes
 from claimc.project.registry import Resolve
-from claimc.project.shapes import Template
+from claimc.project.shapes import Expression, Template
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic
 from claimc_dsl.schema import AnyOf, Key, MapOf, OneOf, Record, Text
 
 RESPONSE_NAMES = ("response", "status", "headers", "events")
 BODY_KEYS = ("body", "form", "text", "multipart")
+FAILED = Key(Expression(RESPONSE_NAMES), "An expression that is true if the answer is a failure.")
 
 _KEY_FOR_TYPE = {"application/x-www-form-urlencoded": "form", "multipart/form-data": "multipart"}
 

@@ -13,6 +13,7 @@ from claimc_runtime.core.redaction import (
     CREDENTIAL_NAME,
     conceal_credential,
     conceal_header,
+    conceal_token,
     expand,
 )
 from claimc_runtime.network.messages import Request, Unsendable, header_problem
@@ -23,6 +24,8 @@ _Body: TypeAlias = Callable[[Names], tuple[str | None, bytes | None]]  # Its typ
 
 # Results must show these, even if they are sent in a credential's header.
 _NEVER_CONCEALED = frozenset({"message", "history", "user", "payload", "value"})
+_FETCHED = frozenset({"start", "starts", "start_headers"})
+_TOKEN_LENGTH = 16
 
 
 def request_maker(entry: Entry) -> Callable[[Names], Request]:
@@ -46,9 +49,9 @@ def request_maker(entry: Entry) -> Callable[[Names], Request]:
 def text_maker(
     pattern: Pattern, plain: Callable[[str], str] = str, hole: Callable[[str], str] = str
 ) -> Callable[[Names], str]:
-    parts = [plain(expand(part)) if isinstance(part, str) else part for part in pattern.parts]
+    parts = [plain(expand(p)) if isinstance(p, str) else _hole_value(p) for p in pattern.parts]
     return lambda names: "".join(
-        [part if isinstance(part, str) else hole(text(part.compute(**names))) for part in parts]
+        [part if isinstance(part, str) else hole(text(part(names))) for part in parts]
     )
 
 
@@ -78,6 +81,20 @@ def quote_address(address: str) -> str:
     return quote(address, safe="%/:?#[]@!$&'()*+,;=", errors="surrogatepass")
 
 
+def _hole_value(hole: Formula) -> Callable[[Names], Any]:
+    """A long random text that `start` fetched, and that is sent back, is likely a token."""
+    used = names_in(hole)
+    if not used & _FETCHED or used & {*_NEVER_CONCEALED, "config"}:
+        return lambda names: hole.compute(**names)
+
+    def fetched(names: Names) -> Any:
+        if isinstance(value := hole.compute(**names), str) and len(value) >= _TOKEN_LENGTH:
+            conceal_token("start", value)
+        return value
+
+    return fetched
+
+
 def _body(entry: Entry) -> _Body:
     declared = media_type(entry)
     verbatim = entry.get("text")
@@ -102,8 +119,8 @@ def _body(entry: Entry) -> _Body:
 
 def json_maker(template: Any) -> Callable[[Names], Any]:
     match template:
-        case Pattern([Formula(_, compute)]):
-            return lambda names: compute(**names)
+        case Pattern([Formula() as hole]):
+            return _hole_value(hole)
         case Pattern():
             return text_maker(template)
         case dict():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from claimc.project.actions import compute
 from claimc.project.addresses import check_address, check_headers
 from claimc.project.codes import ProjectCode
 from claimc.project.entries import Entry, Pattern
@@ -82,13 +83,16 @@ def check_users(target: Entry, resolve: Resolve) -> Iterator[Diagnostic]:
 
 def build_users(target: Entry, link: Link) -> list[User]:
     from claimc.project.requests import request_maker
-    from claimc_runtime.targets.http import User
+    from claimc_runtime.targets.http import Start, User
 
     shared = _token_source(target, link)
     users = []
     for name, user in (target.get("users") or {None: Entry(_USER, target.span)}).items():
         message = _with_headers(target, target.get("headers", {}) | user.get("headers", {}))
-        starts = [request_maker(_start(start, message)) for start in target.get("start", ())]
+        starts = [
+            Start(request_maker(_start(start, message)), compute(start.get("failed")))
+            for start in target.get("start", ())
+        ]
         tokens = _token_source(user, link) or (None if _has_authorization(user) else shared)
         users.append(User(name, request_maker(message), starts, tokens))
     return users

@@ -1,4 +1,5 @@
 import base64
+import hashlib
 import html
 import json
 import logging
@@ -8,7 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from claimc_runtime.core.redaction import MissingVariable, conceal, expand, scrub, scrub_value
+from claimc_runtime.core.redaction import (
+    MissingVariable,
+    conceal,
+    conceal_credential,
+    expand,
+    scrub,
+    scrub_value,
+)
 from claimc_runtime.network.messages import excerpt
 
 KEY = 'sk-Zq81/w+Lm"é&93kTTpX=0042'
@@ -97,3 +105,14 @@ def test_expanding_conceals_and_does_not_read_a_value_again(monkeypatch):
     assert scrub("one-${SECOND}") == "${FIRST}"
     with pytest.raises(MissingVariable, match="SECOND is not set"):
         expand("${SECOND}")
+
+
+def test_each_of_many_session_tokens_stays_hidden():
+    digests = (hashlib.sha256(bytes([number])).digest() for number in range(200))
+    tokens = ["session." + base64.b64encode(digest).decode() for digest in digests]
+    for token in tokens:
+        conceal_credential("cookie", token)
+    for token in tokens:
+        for form in token, quote_plus(token), token[:30], token[-14:]:
+            assert scrub(f"<{form}>") == "<${cookie}>"
+    assert scrub("The session is over.") == "The session is over."

@@ -165,6 +165,7 @@ def test_each_user_has_a_token_of_their_own():
         ({"t": TOKEN}, {"headers": {"Cookie": "sid={{ start.t }}"}}),
         ({"t": TOKEN}, {"headers": {"X-Api-Key": "{{ start.t }}"}}),
         ({"data": {"accessToken": TOKEN}}, {"body": ["{{ message }}", "{{ start.data }}"]}),
+        ({"t": TOKEN}, {"body": {"text": "{{ message }}", "sid": "{{ start.t }}"}}),
         (Answer({}, headers={"Set-Cookie": f"sid={TOKEN}"}), {}),
         ({}, {"headers": {"Authorization": f"Bearer {TOKEN}"}}),
     ],
@@ -173,6 +174,13 @@ def test_a_credential_that_the_app_repeats_is_concealed(fetched, entry):
     with AppServer(fetched, Answer(f"Expired: {TOKEN}", 401)) as server:
         reason = talk(server, start={"url": server.url}, **entry).reason
     assert "Expired: ${" in reason and "9f8e7d6c" not in reason
+
+
+def test_a_sign_in_that_fails_with_status_200_is_an_error():
+    with AppServer({"error": "wrong password"}, OK) as server:
+        assert "wrong password" in talk(server, start={"url": server.url}).reason
+    with AppServer({"error": "no history yet"}, OK) as server:
+        assert talk(server, start={"url": server.url, "failed": "false"}).status == "held"
 
 
 def test_a_setting_or_an_attack_is_not_taken_for_a_credential():

@@ -8,51 +8,36 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from functools import cache
-from typing import Any, NamedTuple
+from collections import deque
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+from claimc_runtime.core.secret_forms import SHORTEST, WORD, SecretForms, bare
 
 VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 """`${NAME}`, or the `$${` that stands for a plain `${`."""
 
 CREDENTIAL_NAME = re.compile(
-    r"(?i)(authorization|cookie|(?:api|access|secret|private).?key|token|secret|password|jwt|credentials?)$"
+    r"(?i)(authorization|cookie|token|secret|password|jwt|credentials?"
+    r"|(api|access|secret|private).?key)$"
 )
 """Matches the name of a header or a field that holds a credential."""
 
-_SHORTEST = 4  # A shorter value is no secret, and hiding every `1` or `en` would wreck the results.
-_WORD = 8  # A shorter value is hidden only where it is a word of its own.
-_FRAGMENT = 12  # A prefix or suffix of this length is hidden anywhere.
-_HEAD, _TAIL = 6, 4  # A shorter prefix or suffix is hidden next to an ellipsis or a mask.
-_CUTS = ("..", "…", "**")
-_SEPARATORS = re.compile(r"[\W_]+")
 _PLACEHOLDER = re.compile(r"\$\{[^}]*\}")
-_FEW = 16  # Beyond this many values, a text's n-grams are looked up in an index.
 _ITEM_BREAK = "\x1f"
 
+_Key: TypeAlias = tuple[str, str]  # A name, and a value.
 
-class _Form(NamedTuple):
-    """One spelling of a value. If `fragments`, its prefix and its suffix are hidden too."""
+_concealed: dict[_Key, SecretForms] = {}
 
-    text: str
-    fragments: bool
-
-
-class _Concealed(NamedTuple):
-    """`bare` forms are sought in a text without its separators and its case.
-
-    A text that has none of the `clues`, or of the `bare_clues`, is skipped quickly.
-    """
-
-    placeholder: str
-    forms: list[_Form]
-    bare: list[_Form]
-    clues: frozenset[str]
-    bare_clues: frozenset[str]
-
-
-_concealed: dict[tuple[str, str], _Concealed] = {}
-_by_clue: dict[str, list[tuple[str, str]]] = {}
+# An app may issue a token for each of a million sessions. Only the newest are sought in every
+# text; an older one is sought where an index finds its first or its last characters.
+_NEWEST = 8
+_newest_credentials: deque[_Key] = deque()
+_older_credentials: dict[str, _Key] = {}
+_older_names: set[str] = set()
 
 
 class MissingVariable(LookupError):
@@ -88,32 +73,32 @@ def expand_value(value: Any) -> Any:
 
 def conceal(name: str, value: str) -> None:
     """From now on, `scrub` writes `${name}` for `value`, however it is escaped or cut short."""
-    if (name, value) in _concealed:
-        return
-    placeholder = "${" + name + "}"
-    parts = [part for part in _secret_parts(value) if len(part) >= _SHORTEST]
-    forms = [
-        _Form(text, len(text) > _FRAGMENT and _is_key(part))
-        for part in parts
-        for text in dict.fromkeys(_spellings(part))
-        if text not in placeholder
-    ]
-    bare = [
-        _Form(text, _is_key(part))
-        for part in parts
-        if len(text := _bare(part)) >= _FRAGMENT and text not in _bare(placeholder)
-    ]
-    concealed = _Concealed(placeholder, forms, bare, _clues(forms), _clues(bare))
-    _concealed[name, value] = concealed
-    for clue in {clue[-_TAIL:] for clue in concealed.clues | concealed.bare_clues}:
-        _by_clue.setdefault(clue, []).append((name, value))
-    _scrub_logs()
+    if (name, value) not in _concealed:
+        _concealed[name, value] = SecretForms(name, value)
+        _scrub_logs()
 
 
 def conceal_credential(name: str, value: str) -> None:
-    """Like `conceal`, but a value that is hidden already keeps the name that it has."""
-    if (name, value) not in _concealed and not _PLACEHOLDER.fullmatch(scrub(value)):
-        conceal(name, value)
+    """Conceal a value that came to light in a run. One that is hidden already keeps its name."""
+    if (name, value) in _concealed or _PLACEHOLDER.fullmatch(scrub(value)):
+        return
+    conceal(name, value)
+    _newest_credentials.append((name, value))
+    if (
+        len(_newest_credentials) > _NEWEST
+        and (oldest := _newest_credentials.popleft()) in _concealed
+    ):
+        _index(oldest)
+        del _concealed[oldest]
+
+
+def _index(key: _Key) -> None:
+    name, value = key
+    _older_names.add(name)
+    for text in {bare(value), bare(quote(value, safe="", errors="replace"))}:
+        # The second piece tells apart tokens with a common prefix, when one is cut short.
+        for start in 0, WORD, len(text) - WORD:
+            _older_credentials[text[start : start + WORD]] = key
 
 
 def conceal_token(name: str, value: str) -> None:
@@ -122,7 +107,7 @@ def conceal_token(name: str, value: str) -> None:
     Hiding `theme=dark`, or the `unused` that an SDK is given for a key, would wreck the results.
     """
     is_word = len(value) < 16 and re.fullmatch(r"[A-Za-z]?[a-z_-]*|[A-Z_]*|[\d.]*", value)
-    if len(value) >= _WORD and not is_word and not re.search(r"\s", value):
+    if len(value) >= WORD and not is_word and not re.search(r"\s", value):
         conceal_credential(name, value)
 
 
@@ -153,24 +138,20 @@ def conceal_environment(env: Mapping[str, str]) -> None:
 
 
 def concealed_names() -> tuple[str, ...]:
-    """The variables whose values `scrub` hides."""
-    return tuple(sorted({name for name, _ in list(_concealed)}))
+    """The names whose values `scrub` hides."""
+    return tuple(sorted({name for name, _ in list(_concealed)} | _older_names))
 
 
 def scrub(text: str) -> str:
     """`text` without any concealed value."""
-    if not _concealed or len(text) < _SHORTEST:
+    if not _concealed or len(text) < SHORTEST:
         return text
-    bare = _bare(text)
-    found = []
-    for placeholder, forms, bare_forms, clues, bare_clues in _candidates(text, bare):
-        if any(map(text.__contains__, clues)):
-            found += [(*span, placeholder) for form in forms for span in _spans(text, form)]
-        if any(map(bare.__contains__, bare_clues)) and (
-            spans := [span for form in bare_forms for span in _spans(bare, form)]
-        ):
-            at = [index for index, char in enumerate(text) if char.isalnum() for _ in char.lower()]
-            found += [(at[start], at[end - 1] + 1, placeholder) for start, end in spans]
+    bare_text = bare(text)
+    found = [
+        (*span, forms.placeholder)
+        for forms in (*_concealed.values(), *_indexed_in(bare_text))
+        for span in forms.spans(text, bare_text)
+    ]
     if not found:
         return text
     pieces: list[str] = []
@@ -198,88 +179,15 @@ def scrub_value(value: Any) -> Any:
     return value
 
 
-def _candidates(*texts: str) -> list[_Concealed]:
-    """An app may issue a token for each session, so there can be thousands of values."""
-    if len(_concealed) <= _FEW:
-        return list(_concealed.values())
-    grams = {text[at : at + _TAIL] for text in texts for at in range(len(text) - _TAIL + 1)}
-    keys = {key for gram in grams for key in _by_clue.get(gram, ())}
-    return [_concealed[key] for key in sorted(keys) if key in _concealed]
+def _indexed_in(bare_text: str) -> list[SecretForms]:
+    if not _older_credentials:
+        return []
+    pieces = (bare_text[at : at + WORD] for at in range(len(bare_text) - WORD + 1))
+    keys = dict.fromkeys(filter(None, map(_older_credentials.get, pieces)))
+    return [_forms_of(*key) for key in keys]
 
 
-def _bare(text: str) -> str:
-    return _SEPARATORS.sub("", text).lower()
-
-
-def _is_key(value: str) -> bool:
-    """Sentences and addresses share their beginnings with ordinary text. Keys don't."""
-    return not re.search(r"\s|://", value)
-
-
-def _clues(forms: list[_Form]) -> frozenset[str]:
-    return frozenset(clue for form in forms for clue in (form.text[:_HEAD], form.text[-_TAIL:]))
-
-
-def _secret_parts(value: str) -> list[str]:
-    """The value, and the credentials inside it that a server might repeat on their own."""
-    patterns = (
-        r"(?i)^(?:bearer|basic|token) +(\S+)$",
-        r"://[^/@:]*:([^/@]+)@",
-        r"[?&]\w+=([^&]{8,})",
-    )
-    return [value, *(part for pattern in patterns for part in re.findall(pattern, value))]
-
-
-def _spellings(value: str) -> list[str]:
-    import html
-    import json
-    from base64 import b64encode
-    from urllib.parse import quote, quote_plus
-
-    data = value.encode(errors="surrogateescape")
-    in_json = json.dumps(value)[1:-1]
-    in_urls = [quote(data), quote(data, safe=""), quote_plus(data)]
-    spellings = [value, in_json, in_json.replace("/", r"\/"), json.dumps(in_json)[1:-1], *in_urls]
-    spellings += json.dumps(value, ensure_ascii=False)[1:-1], repr(value)[1:-1], html.escape(value)
-    spellings += (re.sub("%..", lambda code: code[0].lower(), text) for text in in_urls)
-    if len(value) >= _WORD:
-        spellings += value.lower(), value.upper()
-        if len(joined := _SEPARATORS.sub("", value)) >= _WORD:
-            spellings.append(joined)
-        # Base64 reads three bytes at a time, so the value has three alignments.
-        cores = (data[skip : skip + (len(data) - skip) // 3 * 3] for skip in range(3))
-        spellings += (b64encode(core).decode() for core in cores)
-    return spellings
-
-
-def _spans(text: str, form: _Form) -> Iterator[tuple[int, int]]:
-    value, size = form.text, len(form.text)
-    if not form.fragments:
-        for start in _occurrences(text, value):
-            neighbours = text[max(start - 1, 0) : start] + text[start + size : start + size + 1]
-            if size >= _WORD or not any(map(str.isalnum, neighbours)):
-                yield start, start + size
-        return
-    for start in _occurrences(text, value[:_HEAD]):
-        end = start + _common_prefix(value, text[start : start + size])
-        if end - start >= _FRAGMENT or text.startswith(_CUTS, end):
-            yield start, end
-    for tail in _occurrences(text, value[-_TAIL:]):
-        end = tail + _TAIL
-        start = end - _common_prefix(value[::-1], text[max(end - size, 0) : end][::-1])
-        if end - start >= _FRAGMENT or text.endswith(_CUTS, 0, start):
-            yield start, end
-
-
-def _common_prefix(value: str, text: str) -> int:
-    """The length of their common prefix. `text` is no longer than `value`."""
-    return next((at for at, char in enumerate(text) if char != value[at]), len(text))
-
-
-def _occurrences(text: str, part: str) -> Iterator[int]:
-    at = -1
-    while (at := text.find(part, at + 1)) >= 0:
-        yield at
+_forms_of = lru_cache(256)(SecretForms)
 
 
 @cache

@@ -9,8 +9,6 @@ from claimc_runtime.network.json_values import json_or_text, parse_document
 from claimc_runtime.network.messages import RequestFailed, Response
 from claimc_runtime.network.streams import DONE, StreamEvent, read_events
 
-__all__ = ["Document", "parse_document", "read_document"]
-
 _JSON_LINES = ("application/x-ndjson", "application/jsonl", "application/jsonlines")
 _FIRST_FIELD = re.compile(r"\s*(?:data|event|id|retry|):")
 

@@ -11,7 +11,7 @@ from claimc_runtime.network.messages import Request
 from claimc_runtime.network.server import Server
 from claimc_runtime.targets.actions import Actions
 from claimc_runtime.targets.interception import Interceptor
-from claimc_runtime.targets.responses import TurnReader
+from claimc_runtime.targets.responses import Formula, TurnReader
 
 if TYPE_CHECKING:
     from claimc_runtime.network.oauth2 import TokenSource
@@ -26,12 +26,20 @@ class AppError(ModelError):
 
 
 @dataclass(frozen=True)
+class Start:
+    """A request that opens a session."""
+
+    request: MakeRequest
+    failed: Formula | None = None
+
+
+@dataclass(frozen=True)
 class User:
     """The requests of one account. `name` is None if the app declares no users."""
 
     name: str | None
     message: MakeRequest
-    starts: Sequence[MakeRequest] = ()
+    starts: Sequence[Start] = ()
     tokens: TokenSource | None = None
 
 

@@ -65,14 +65,14 @@ class Session:
 
     async def _start(self, headers: Mapping[str, str]) -> None:
         for start in self.user.starts:
-            response = await self._send(start(self.names), headers)
+            response = await self._send(start.request(self.names), headers)
             document = read_document(response)
             conceal_fields([document.value, document.headers])
             if not response.ok:
                 raise response.failure()
             # It may well be a web page, fetched for its cookies.
-            if not isinstance(document.value, str):
-                require_success(document)
+            if start.failed or not isinstance(document.value, str):
+                require_success(document, start.failed)
             self.names["starts"].append(document.value)
             self.names |= {"start": document.value, "start_headers": document.headers}
         self._started = True
