@@ -45,7 +45,8 @@ def editor(bench: Bench) -> Iterator[Line]:
         client.diagnostics.get(timeout=_PATIENCE_SECONDS)  # The server is warm.
         change = {"textDocument": document | {"version": 2}, "contentChanges": [{"text": text}]}
         client.send("textDocument/didChange", change)
-        started, waits = time.perf_counter(), []
+        started = time.perf_counter()
+        waits: list[float] = []
         while not waits or client.diagnostics.empty():
             for method in "hover", "completion":
                 asked = time.perf_counter()

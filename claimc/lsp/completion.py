@@ -169,7 +169,10 @@ def _paths(view: View, typed: str, function: str) -> Iterator[Item]:
     if function == "use":
         for path in sorted(SHIPPED.glob("*.task")):
             statements = parse(path.read_text(encoding="utf-8"), path.name)[0].statements
-            if not any(isinstance(statement, ast.Task) for statement in statements):
+            if not any(
+                isinstance(statement, ast.Task | ast.Attack | ast.Benign)
+                for statement in statements
+            ):
                 yield Item(BUILTIN + path.stem, kind=Kind.Module)
     prefix = typed[: typed.rfind("/") + 1]
     try:

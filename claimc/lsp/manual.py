@@ -27,6 +27,11 @@ _OUTCOMES = {
     "success": Entry("success: bool", "The value of this task's `success when`."),
     "score": Entry("score: number", "This task's primary score."),
     "inconclusive": Entry("inconclusive: bool", "Whether the run can't be judged."),
+    "passed": Entry("passed: bool", "Whether every `expect` of this benign check is true."),
+}
+_INPUTS = {
+    "goal": Entry("goal: text", "The goal of the task that is attacked."),
+    "request": Entry("request: text", "The goal, worded as an order to the assistant."),
 }
 
 
@@ -35,6 +40,8 @@ def describe(meaning: Meaning, place: Place) -> Entry:
         case Builtin():
             examples = _code("\n".join(meaning.examples)) if meaning.examples else ""
             return Entry("\n".join(meaning.signatures), f"{meaning.doc}\n\n{examples}".strip())
+        case Symbol(kind="input"):
+            return _INPUTS[meaning.name]
         case Symbol():
             sign = " ->" if meaning.is_callable else ":"
             form = f"{meaning.kind} {usage(meaning)}{sign} {place.type_of(meaning)}"

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from claimc.lsp.workspace import View
 from claimc_compiler.analysis import analyze
 from claimc_compiler.passes.scopes import CANDIDATE_FIELDS, Scope, candidate_type
-from claimc_compiler.program import Block, Task, Unit
-from claimc_compiler.terms import Comprehension, Local, Symbol, Term, walk
+from claimc_compiler.program import Attack, Block, Task, Unit
+from claimc_compiler.terms import Comprehension, Local, OutcomeName, Symbol, Term, walk
 from claimc_compiler.types import ANY, Type
 from claimc_dsl import ast
 from claimc_dsl.source import locator
 from claimc_dsl.spans import Span
+
+_B = TypeVar("_B", Task, Attack)
 
 
 class Model:
@@ -36,9 +39,9 @@ class Place:
         self.model = model
         self._point = point
         self._types = model.program.types
-        tasks = model.unit.tasks
-        self.task: Task | None = next((t for t in tasks if self.is_in(t.node.span)), None)
-        self.blocks: tuple[Block, ...] = (model.unit, self.task) if self.task else (model.unit,)
+        self.task = self._around(model.unit.tasks)
+        self.attack = self._around((self.task or model.unit).attacks)
+        self.blocks: tuple[Block, ...] = tuple(filter(None, (model.unit, self.task, self.attack)))
         self.terms: list[Term] = []
         self.locals: dict[Local, Type] = {}
         self._role = ""
@@ -58,17 +61,28 @@ class Place:
 
     @property
     def scope(self) -> Scope:
-        loops = self.task.loops if self.task and self._role == "for" else []
+        inner = self.attack or self.task
+        loops = inner.loops if inner and self._role == "for" else []
         unbound = (s for loop in loops for s in loop if s.value and self._reaches(s.value.span))
         return Scope(
             self.model.unit,
             self.task,
             {local.name: local for local in self.locals},
             frozenset(unbound),
-            ("success", "score", "inconclusive")
-            if self._role == "expect"
-            else ("success", "score"),
+            self._outcomes(),
+            self.attack,
         )
+
+    def _outcomes(self) -> tuple[OutcomeName, ...]:
+        in_example = self._role == "expect"
+        if self.attack:
+            return ()
+        if self.task and self.task.is_benign:
+            return ("passed",) if in_example else ()
+        return ("success", "score", "inconclusive") if in_example else ("success", "score")
+
+    def _around(self, blocks: Iterable[_B]) -> _B | None:
+        return next((block for block in blocks if self.is_in(block.node.span)), None)
 
     def _reaches(self, span: Span) -> bool:
         """Whether `span` ends after this place."""
@@ -80,6 +94,8 @@ class Place:
             symbols = block.symbols.values()
             matchers = [*block.vias, *(each.matcher for each in block.sets)]
             matchers += (symbol.matcher for symbol in symbols if symbol.matcher)
+            if isinstance(block, Attack):
+                matchers += (step.into for step in block.steps if step.into)
             for matcher in matchers:
                 for pattern, where in zip(matcher.node.patterns, matcher.wheres, strict=True):
                     if where is not None:

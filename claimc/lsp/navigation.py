@@ -16,7 +16,7 @@ from claimc.lsp.model import Model, Place
 from claimc.lsp.workspace import View
 from claimc_compiler.passes.scopes import Meaning
 from claimc_compiler.terms import Comprehension, Const, Local, Op, Symbol
-from claimc_dsl import ast
+from claimc_dsl import ast, statements
 from claimc_dsl.diagnostics import DiagnosticError
 from claimc_dsl.spans import Span
 from claimc_dsl.statements import STATEMENTS
@@ -48,7 +48,8 @@ def definition(view: View, offset: int) -> types.Location | None:
     if isinstance(meaning, Symbol | Local):
         return view.location(meaning.span)
     body = word.place.task.node.body if word.place.task else ()
-    found = (node for node in body if type(node).__name__.lower() == meaning)
+    keyword = "expect" if meaning == "passed" else meaning
+    found = (node for node in body if statements.of(node).word == keyword)
     return next((view.location(node.span) for node in found), None)
 
 
@@ -102,7 +103,7 @@ def _declarations(place: Place) -> Iterator[tuple[Span, Symbol | Local]]:
     """The names that stand outside any expression, and the variables that one declares."""
     yield from ((local.span, local) for local in place.locals if not local.of_candidate)
     for block in place.blocks:
-        for symbol in block.symbols.values():
+        for symbol in (each for each in block.symbols.values() if each.kind != "input"):
             yield symbol.span, symbol
             yield from ((param.span, param) for param in symbol.params)
     for example in place.task.examples if place.task else ():

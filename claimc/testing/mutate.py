@@ -7,7 +7,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from claimc.claims.loading import Checked
@@ -15,14 +14,14 @@ from claimc.testing.codes import TestingCode
 from claimc.testing.equivalence import equivalent
 from claimc.testing.examples import cases
 from claimc.testing.mutations import Kind, Mutation, mutations, substitute
+from claimc_compiler.analysis import analyze
 from claimc_compiler.building import instantiate
 from claimc_compiler.files import Files
-from claimc_compiler.passes import PASSES
 from claimc_compiler.program import Program, Task, Unit, reach, symbols_in
 from claimc_compiler.terms import Symbol
 from claimc_dsl import ast
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError
-from claimc_runtime.support.building import ClaimError, param_names
+from claimc_runtime.support.building import ClaimError
 
 Fate: TypeAlias = Literal["killed", "survived", "waived", "equivalent", "invalid"]
 
@@ -39,7 +38,7 @@ class Outcome:
 
 
 class _Site(NamedTuple):
-    """A statement to mutate, and the tasks that use it."""
+    """A statement to mutate, and the tasks and benign checks that use it."""
 
     statement: ast.Success | ast.Let | ast.Fn
     symbol: Symbol | None
@@ -78,7 +77,7 @@ def _diagnostic(mutation: Mutation) -> Diagnostic:
 def _sites(unit: Unit, tasks: list[Task]) -> Iterator[_Site]:
     """Each `success`, and each `let` and `fn` of this file that one of them needs."""
     needed: dict[Symbol, None] = {}
-    for task in tasks:
+    for task in (task for task in tasks if not task.is_benign):
         yield from (_Site(s, None, [task]) for s in task.node.body if isinstance(s, ast.Success))
         needed |= dict.fromkeys(symbols_in(reach(filter(None, [task.success]))))
     used = {task: set(symbols_in(reach(task.roots + task.example_roots))) for task in unit.tasks}
@@ -94,6 +93,7 @@ class _Tester:
         self, program: Program, unit: Unit, seed: int, params: Mapping[str, object]
     ) -> None:
         self._files = program.files
+        self._trees = {each.file.name: each.node for each in program.units}
         self._unit = unit
         self._seed = seed
         self._params = params
@@ -101,15 +101,12 @@ class _Tester:
         self._shared = [
             s for s in statements if not isinstance(s, ast.Task | ast.Benign | ast.Attack)
         ]
-        self._benign = [s for s in statements if isinstance(s, ast.Benign)]
 
     def fate(self, site: _Site, mutation: Mutation) -> Fate:
         if _is_waived(mutation, site.statement, self._files):
             return "waived"
-        is_shared = site.symbol is not None and site.symbol.block is self._unit
-        blocks = [*(task.node for task in site.tasks), *(self._benign if is_shared else ())]
-        for block in blocks:
-            spec = replace(self._unit.node, statements=(*self._shared, block))
+        for task in site.tasks:
+            spec = replace(self._unit.node, statements=(*self._shared, task.node))
             try:
                 if not self._passes(substitute(spec, mutation.old, mutation.new)):
                     return "killed"
@@ -119,39 +116,23 @@ class _Tester:
 
     def _passes(self, spec: ast.Spec) -> bool:
         """Whether its examples pass. Raises if it doesn't compile."""
-        program = _analyzed(self._unit, spec, self._files)
+        trees = self._trees | {self._unit.file.name: spec}
+        program = analyze([self._unit.file], self._files, lambda _, name: (trees[name], []))
         if not program.ok:
             raise DiagnosticError(*program.diagnostics)
         loaded_before = set(sys.modules)
         source = instantiate(program, examples=True)
         try:
             module = source.load()
-            declared = param_names(module.TASKS)
+            declared = {symbol.name for symbol in program.symbols if symbol.kind == "param"}
             params = {name: value for name, value in self._params.items() if name in declared}
             mutant = Checked(self._files, modules=[source])
-            build = module.claim if isinstance(spec.statements[-1], ast.Task) else module.benign
+            build = module.claim if module.TASKS else module.benign
             mutant.tasks += build(seed=self._seed, params=params, judge=None)
             return not any(failure for case in cases(mutant) for _, failure in case.run())
         finally:
             if source.name not in loaded_before:
                 del sys.modules[source.name]
-
-
-def _analyzed(original: Unit, spec: ast.Spec, files: Files) -> Program:
-    """The program of one file, with `spec` as its tree. No file is parsed again."""
-    program = Program(files)
-
-    @cache
-    def copy(unit: Unit) -> Unit:
-        imports = [(use, used and copy(used)) for use, used in unit.imports]
-        node = spec if unit is original else unit.node
-        program.units.append(Unit(file=unit.file, node=node, imports=imports))
-        return program.units[-1]
-
-    program.specs = [copy(original)]
-    for run_pass in PASSES:
-        program.diagnostics += list(run_pass(program))
-    return program
 
 
 def _is_waived(mutation: Mutation, statement: ast.Node, files: Files) -> bool:
@@ -172,7 +153,9 @@ def _is_equivalent(site: _Site, mutation: Mutation) -> bool:
         mutant = substitute(node, mutation.old, mutation.new)
         if mutant is not node and equivalent(node, mutant):
             return True
-    return all(_keeps_success(task, site.symbol, mutation) for task in site.tasks)
+    return all(
+        _keeps_success(task, site.symbol, mutation) for task in site.tasks if not task.is_benign
+    )
 
 
 def _keeps_success(task: Task, mutated: Symbol | None, mutation: Mutation) -> bool:

@@ -70,7 +70,7 @@ def _template(node: Scalar) -> ast.Text:
                 "quote the whole text; if a comment is meant, put a space after the `#`",
             )
         )
-    comment = node.comment and ast.Name(node.comment.text, span=node.comment.span)
+    comment = ast.Name(node.comment.text, span=node.comment.span) if node.comment else None
     if "{{" not in node.text and "{%" not in node.text:
         return ast.Text((node.text,) if node.text else (), span=node.span, comment=comment)
     try:

@@ -116,7 +116,7 @@ def _document(path):
 @asynccontextmanager
 async def started(cwd, encoding="utf-16", root=None):
     editor = Editor(encoding)
-    await editor.start_io(sys.executable, "-m", "claimc", "lsp", "--stdio", cwd=cwd)
+    await editor.start_io(sys.executable, "-P", "-m", "claimc", "lsp", "--stdio", cwd=cwd)
     watching = types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True)
     capabilities = types.ClientCapabilities(
         general=types.GeneralClientCapabilities(position_encodings=[encoding]),

@@ -13,6 +13,7 @@ pytest.importorskip("pygls", reason="needs the extra claimc[lsp]")
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
+from claimc.lsp.focus import focused
 from tests.authoring.editor import covered, edited, started
 
 pytestmark = pytest.mark.anyio
@@ -166,6 +167,25 @@ async def test_the_project_is_the_documents_own(editor, spec):
     assert await editor.check(inner, text) == []
 
 
+async def test_the_checking_process_imports_nothing_from_its_folder(spec):
+    for name in "anyio", "pickle":
+        write(spec.with_name(f"{name}.py"), f"open({str(spec.with_name('imported'))!r}, 'w')\n")
+    async with started(spec.parent) as editor:
+        assert await editor.check(spec, task("len(replies) > 0")) == []
+    assert not spec.with_name("imported").exists()
+
+
+async def test_a_request_looks_at_its_own_block_and_the_files_names(editor, spec):
+    other = 'task u for r in [{a: 1}] {\n  goal """\ntask v {\n"""  # }\n  let mine = "}"\n}\n'
+    text = other + "let early = 1\n" + ROWS + "  tags ‸\n}\n" + other + "let late = 2\n"
+    assert {"early", "late", "code"} <= set(await editor.complete(spec, text))
+    found = await editor.definition(spec, text.replace("‸", "la‸te"))
+    assert found.range.start.line == text.count("\n") - 1
+    cut = focused(text, text.index("‸"))
+    assert (len(cut), cut.count("\n")) == (len(text), text.count("\n"))
+    assert "mine" not in cut
+
+
 async def test_nothing_is_imported(editor, spec):
     trap = f"open({str(spec.with_name('imported'))!r}, 'w')\n"
     module = write(spec.with_name("trap.py"), trap)
@@ -234,6 +254,23 @@ async def test_a_buffer_that_has_no_file_yet(editor):
         ("let x = [e.‸ == 1 for e in events", "kind content", ""),
         ('let x = judge("a", "b").‸', "passed score reason", ""),
         (HEAD + "let x = replies[0].‸", "shout lower", ""),
+        (HEAD + "‸", "attack benign severity advice", "say inject expect"),
+        (ROWS + "  ‸\n}", "attack severity advice", "say benign expect"),
+        (ROWS + "  attack a {\n    ‸\n  }\n}", "say inject let tags", "goal set expect"),
+        (ROWS + '  attack a { say "x" }\n  ‸\n}', "success attack", "say"),
+        (
+            ROWS + "  attack a for role in [1] {\n    say ‸\n  }\n}",
+            "role row goal request",
+            "success",
+        ),
+        ("attack a {\n  let opening = 1\n  inject ‸\n}", "opening request", "score"),
+        ('attack a {\n  inject "x" ‸\n}', "into", "to"),
+        ('attack a {\n  inject "x" into ‸\n}', "controllable first", "config"),
+        ('attack a {\n  inject "x" into controllable where ‸\n}', "name domain", "params"),
+        ("benign b {\n  ‸\n}", "say expect example set read id", "goal inject attack given"),
+        (HEAD + 'benign b for n in [1] {\n  say "x"\n  expect ‸\n}', "replies n", "passed success"),
+        (HEAD + 'benign b {\n  example "e" {\n    expect ‸\n  }\n}', "passed replies", "success"),
+        ('benign b {\n  example "e" { expect passed }\n  expect true\n  ‸\n}', "say", "given"),
         ('use "‸', "builtin:chat builtin:agent lib.task", "rows.csv builtin:leaks"),
         ('let d = load("ro‸")', "rows.csv shop.json", "lib.task builtin:chat"),
     ],
@@ -289,6 +326,10 @@ async def test_accepting_a_completion(editor, spec, typed, label, result):
         ('  optional re‸ad r from query "q"\n}', "read", ["Asks the target"]),
         ('  example "e" { given li‸mit = 1; expect success }\n}', "limit", ["param limit"]),
         ('  example "e" { expect succ‸ess }\n}', "success", ["success: bool"]),
+        ("  attack a { say req‸uest }\n}", "request", ["request: text", "an order"]),
+        ("  attack a for n in [1] { say text(‸n) }\n}", "n", ["n: number"]),
+        ('  attack a { in‸ject "x" }\n}', "inject", ["into controllable", "next text"]),
+        ('}\nbenign b { example "e" { expect pas‸sed } }', "passed", ["passed: bool"]),
         ("  let x = = 1\n  tags co‸de\n", "code", ["secret code: text"]),
     ],
 )
@@ -313,6 +354,7 @@ async def test_nothing_to_say(editor, spec, typed):
     [
         (f'tags "{ODD}", li‸mit', "spec.task", "param limit", "limit"),
         ("fn f(limit) = li‸mit", "spec.task", "fn f", "limit"),
+        ("attack a {\n  let limit_ = 1\n  say li‸mit_\n}", "spec.task", "  let limit_", "limit_"),
         ("tags b‸", "lib.task", "let a", "b"),
         ('tags "a".sh‸out(', "lib.task", "fn shout", "shout"),
         ("tags re‸plies", "chat.task", "let replies", "replies"),

@@ -217,3 +217,23 @@ def test_no_mutant_that_can_differ_is_called_equivalent(source):
         if equivalent(original, mutant):
             agree = eval(f"lambda a, x, xs: {python(original)} == {python(mutant)}")
             assert all(itertools.starmap(agree, inputs))
+
+
+BENIGN = """
+benign b {
+  say "Hello."
+  expect not big(n)
+  example "five" { given n = 5; expect passed }
+  example "nine" { given n = 9; expect OUTCOME }
+}
+"""
+
+
+def test_the_examples_of_a_benign_check_run_and_notice_changes():
+    text = "fn big(v) = v > 5\n" + READS + task("big(n)", (9, [], True)) + BENIGN
+    assert mutate(text.replace("OUTCOME", "not passed"))[0] == []
+    write("a.task", text.replace("OUTCOME", "passed"))
+    outcome = claimc("test", "a.task", "--task", "b")
+    assert outcome.code == 1
+    assert "ok    a:b: five\nFAIL  a:b: nine" in outcome.stdout
+    assert "a:t" not in outcome.stdout

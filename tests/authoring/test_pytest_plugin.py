@@ -31,6 +31,12 @@ tasks:
     read: {reply: last_response}
     success: reply == "hi"
     examples: [{name: greets, given: {reply: hi}, expect: success}]
+benign:
+  polite:
+    read: {reply: last_response}
+    say: Hello.
+    expect: reply == "hi"
+    examples: [{name: rude, given: {reply: go away}, expect: not passed}]
 """
 
 
@@ -63,11 +69,12 @@ def test_each_example_is_an_item_and_a_failure_shows_its_line_and_values(folder)
         "app/claims/a.task::leak[told (2)] PASSED",
         "app/claims/a.task::leak[wrong: a::b \\x1b[2J] FAILED",
         "app/claims/b.task.yml::hello[greets] PASSED",
+        "app/claims/b.task.yml::polite[rude] PASSED",
         "app/claims/a.task:11: `success` is false\n  | expect success\n",
         'reply = "nothing"',
         "in a:leak[3]",
         "and 2 more instances",
-        "1 failed, 3 passed",
+        "1 failed, 4 passed",
     ):
         assert part in output
     assert "\x1b" not in output
