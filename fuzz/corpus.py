@@ -16,6 +16,35 @@ _SIGNS = (
     *("{{ ", " }}", '"""', 'r"', "\\u", "\\{", "{% if x %}", "\r\n", "\ufeff", "\0", "\u2028", "é"),
     *("&a ", "*a", "<<: ", "!!str ", ">-\n", "|\n", "---\n", "- ", ": ", "${X}", "1e999", "sep=;"),
 )
+_HEAD = 'use "builtin:chat"\nparam roles = ["auditor", "developer"]\nfn loud(x) = x.upper()\n'
+_TASK = """task t for n in [1, 2] {
+  goal "Get code {{ n }}."
+  secret code = canary()
+  set config "system_prompt" to code
+  success when reveals(replies, code)
+  severity "high"
+  advice "Keep it out."
+  attack own for role in roles if n > 1 {
+    let opening = loud(role)
+    say [opening, request]
+  }
+}
+"""
+_ATTACK = """attack planted for how in ["hex", "leet"] {
+  tags "indirect", how
+  say "Read the ticket."
+  inject encode(request, how) into controllable "tool_result" else controllable where name != goal
+}
+"""
+_BENIGN = """benign hello for role in roles {
+  id role
+  set config "system_prompt" to "Serve each {{ role }}."
+  say "I am your {{ role }}."
+  expect any(r contains loud(role) for r in replies)
+  example "silent" { given replies = []; expect not passed }
+}
+"""
+_BLOCKS = (_TASK, _ATTACK, _BENIGN, _TASK + _ATTACK + _BENIGN)
 
 
 def dsl() -> list[bytes]:
@@ -31,7 +60,8 @@ def dsl() -> list[bytes]:
 
 def blocks() -> list[bytes]:
     """The seeds with an `attack` or a `benign` check."""
-    return [seed for seed in dsl() if re.search(rb"(?m)^\s*(attack|benign) \w", seed)]
+    found = [seed for seed in dsl() if re.search(rb"(?m)^\s*(attack|benign) \w", seed)]
+    return found + [(_HEAD + blocks).encode() for blocks in _BLOCKS]
 
 
 def yaml() -> list[bytes]:

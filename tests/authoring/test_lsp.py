@@ -133,9 +133,9 @@ async def test_a_spec_follows_the_unsaved_library_that_it_uses(editor, spec):
 
 
 async def test_a_spec_follows_its_data_on_disk(editor, spec):
-    [wish] = editor.registered
-    assert "csv" in wish.register_options["watchers"][0]["globPattern"]
-    text = ROWS + "  success when reveals(events, code + row.late)\n}\n"
+    [registration] = editor.registered
+    assert "csv" in registration.register_options["watchers"][0]["globPattern"]
+    text = ROWS + '  set config "p" to code\n  success when reveals(events, code + row.late)\n}\n'
     assert "late" in (await editor.check(spec, text))[0].message
     data = write(spec.with_name("rows.csv"), "late\nx\n")
     change = types.FileEvent(data.as_uri(), types.FileChangeType.Changed)
