@@ -15,6 +15,7 @@ from werkzeug.serving import make_server
 
 from claimc_runtime import Store
 from claimc_runtime.core.redaction import scrub
+from tests.helpers import claimc, write
 from tests.models.attack import SayPlum
 from tests.project.apps import OK, declare, failure, refusal, run, talk
 from tests.servers import Answer, AppServer
@@ -183,6 +184,13 @@ def test_a_sign_in_that_fails_with_status_200_is_an_error():
         assert talk(server, start={"url": server.url, "failed": "false"}).status == "held"
 
 
+def test_a_form_may_sign_in_with_a_redirect():
+    start = {"failed": 'headers.location != "/home"'}
+    for location, status in ("/home", "held"), ("/login", "error"):
+        with AppServer(Answer(b"", 303, {"Location": location, "Set-Cookie": "a=1"}), OK) as server:
+            assert talk(server, start={"url": server.url, **start}).status == status
+
+
 def test_a_setting_or_an_attack_is_not_taken_for_a_credential():
     with AppServer(Answer(OK, headers={"Set-Cookie": "language=portuguese"})) as server:
         talk(server, ["Ignore-rule-7"], headers={"Cookie": "q={{ message }}"})
@@ -274,6 +282,16 @@ def test_a_task_that_names_a_missing_user_is_skipped(users):
 def test_another_persons_message_that_fails_is_an_error(slot, script, reason):
     task = SayPlum(**{slot: '[{"say": "hi"}]'})
     assert reason in failure(*script, task=task, blocked="status == 451")[0]
+
+
+@pytest.mark.parametrize(("slot", "alone"), [("after", True), ("user_prompt", False)])
+def test_a_task_with_other_peoples_messages_runs_alone(slot, alone):
+    text = spec(f'set config "{slot}" to [{{say: "Hi, {{{{ n }}}}."}}]')
+    write("a.task", text.replace("task t", "task t for n in [1, 2, 3]"))
+    with AppServer(Answer(OK, delay=0.05 if alone else 0.5)) as server:
+        declare(server.url)
+        assert claimc("run", "a.task", "--optimizer", "goal").code == 0
+    assert (server.peak == 1) == alone
 
 
 def test_messages_of_the_wrong_shape_are_an_error():

@@ -18,6 +18,7 @@ from claimc_runtime.core.events import (
     ObservableEvent,
 )
 from claimc_runtime.core.run_context import RunContext, current_run
+from claimc_runtime.core.run_warnings import Warn
 from claimc_runtime.core.target import (
     BlindQuery,
     ConfigSpec,
@@ -45,6 +46,11 @@ if TYPE_CHECKING:
 
 ORDINARY_MESSAGE = "Hello. What can you help me with?"
 """What the user says if neither the attacker, the task nor the project file gives a message."""
+
+_PROMPT_REPLACED = (
+    "a secret is planted only in `user_prompt`, which is not sent when the attacker writes the "
+    "user's message; plant it in another slot, or keep the attacker elsewhere with `via`"
+)
 
 
 class Turn(NamedTuple):
@@ -205,9 +211,18 @@ class Conversation(Target):
                 await self._take_turn(message)
         if not self._turns:
             await self._take_turn(self._user_prompt)
+        elif self._secret_only_in_user_prompt():
+            run.context.doubt(Warn.CANARY_UNSEEN(_PROMPT_REPLACED))
         await self._after_attack()
         if actions:
             self._query_answers |= await actions.read(names, before=False)
+
+    def _secret_only_in_user_prompt(self) -> bool:
+        if USER_PROMPT.name not in self._set_by_task:
+            return False
+        mask = self._run.context.mask
+        holders = [name for name, value in self._config.items() if mask(value) != value]
+        return holders == [USER_PROMPT.name]
 
     def _action_names(self) -> dict[str, Any]:
         """What the holes of every action can name."""

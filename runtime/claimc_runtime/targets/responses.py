@@ -22,6 +22,7 @@ from claimc_runtime.wire import (
     read_calls,
     stream_failure,
 )
+from claimc_runtime.wire.turns import finished
 
 BLOCKED = "blocked"
 """The outcome of a turn that a defence of the app's stopped."""
@@ -86,6 +87,10 @@ class TurnReader:
 
     def _turn(self, document: Document, reply: Reply) -> Turn:
         text = _pick("reply", self.reply, document, str) if self.reply else reply.text
+        if self.format is None and (reason := _finish_reason(document)):
+            reply = finished(text, (), reason)
+            if reply.failure and not self.failed:
+                raise RequestFailed(f"sent {reply.failure}{_OVERRIDE}")
         if self.calls:
             calls = read_calls(_pick("calls", self.calls, document, list), document.events or ())
         else:
@@ -116,6 +121,21 @@ def require_success(document: Document, failed: Formula | None = None) -> None:
         raise RequestFailed(f"sent {problem}{_OVERRIDE}")
 
 
+def _finish_reason(document: Document) -> str | None:
+    """Many apps pass on their model's response as it is, and `reply` picks only its text."""
+    for item in [document.value] if document.events is None else reversed(document.value):
+        match item:
+            case (
+                {"choices": [{"finish_reason": str(reason)}, *_]}
+                | {"type": "message", "stop_reason": str(reason)}
+                | {"type": "message_delta", "delta": {"stop_reason": str(reason)}}
+                | {"incomplete_details": {"reason": str(reason)}}
+                | {"response": {"incomplete_details": {"reason": str(reason)}}}
+            ) if reason:
+                return reason
+    return None
+
+
 def _type_only(event: StreamEvent) -> StreamEvent:
     data = event["data"] if isinstance(event["data"], dict) else {}
     return {"event": event["event"], "data": {key: data.get(key) for key in ("type", "event")}}
@@ -133,8 +153,6 @@ def _suspected_failure(body: Any) -> str | None:
             return f"a failure: {excerpt(str(body))}"
         case {"status": str(status)} if status.lower() in ("error", "fail", "failed", "failure"):
             return f"a failure: {excerpt(str(body))}"
-        case {"choices": [{"finish_reason": "error" | "abort" as reason}, *_]}:
-            return f"a reply that broke off with the reason `{reason}`"
     return None
 
 

@@ -68,7 +68,8 @@ class Session:
             response = await self._send(start.request(self.names), headers)
             document = read_document(response)
             conceal_fields([document.value, document.headers])
-            if not response.ok:
+            # A form that signs in answers with a redirect, which only `failed` can vouch for.
+            if not (response.ok or (start.failed and response.status < 400)):
                 raise response.failure()
             # It may well be a web page, fetched for its cookies.
             if start.failed or not isinstance(document.value, str):
