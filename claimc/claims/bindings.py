@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from claimc.output.terminal import one_line
-from claimc.project import Project
-from claimc.running.loop import diverted_output
+from claimc.project.choices import TargetChoice
 from claimc.running.targets import with_target
 from claimc_runtime import NotApplicable, Target
+from claimc_runtime.control.evidence import blind_reason
 from claimc_runtime.core.compiled import EvaluationError, compiled_of
 from claimc_runtime.core.redaction import scrub, scrub_value
+from claimc_runtime.core.run_warnings import Warn
+from claimc_runtime.core.target import BlindQuery
 
 
 class Fit(NamedTuple):
@@ -21,27 +23,48 @@ class Fit(NamedTuple):
     status: Literal["ready", "skipped", "error"]
     reason: str | None
     bindings: list[dict[str, Any]]
+    warnings: list[dict[str, str]]
 
 
-def fit_tasks(tasks: Sequence[Any], target: str, config: Path | None) -> list[Fit]:
+def fit_tasks(tasks: Sequence[Any], choice: TargetChoice, allow: Collection[str]) -> list[Fit]:
     """One target serves all the tasks, since nothing is set on it."""
-    with diverted_output():  # Its module may print as it is imported.
-        choice = Project.find(config).target(target)
-    return with_target(choice, lambda made: list(_fits(tasks, made)))
+    return with_target(choice, lambda made: list(_fits(tasks, made, allow)))
 
 
-def _fits(tasks: Sequence[Any], target: Target) -> Iterator[Fit]:
+def _fits(tasks: Sequence[Any], target: Target, allow: Collection[str]) -> Iterator[Fit]:
+    blind = {q.name: q.reason for q in target.query_specs if isinstance(q, BlindQuery)}
+    tools = None if Warn.UNKNOWN_TOOL.value in allow else _listed_tools(target)
     for task in tasks:
         if (compiled := compiled_of(task)) is None:
             continue
         try:
-            found = [{"matcher": m, "matches": names} for m, names in compiled.bindings(target)]
+            found = compiled.bindings(target)
+            if blind and (why := blind_reason(compiled.success_reads(target), blind)):
+                raise NotApplicable(why)
+            if problem := next((c.problem for c in compiled.canaries(target) if c.problem), None):
+                raise EvaluationError(problem)
         except NotApplicable as reason:
-            yield Fit(task.id, "skipped", scrub(str(reason)), [])
+            yield Fit(task.id, "skipped", scrub(str(reason)), [], [])
         except EvaluationError as error:
-            yield Fit(task.id, "error", scrub(str(error)), [])
+            yield Fit(task.id, "error", scrub(str(error)), [], [])
         else:
-            yield Fit(task.id, "ready", None, scrub_value(found))
+            adds_tools = any("config" in matcher and "tools" in names for matcher, names in found)
+            unknown = compiled.unknown_tools(tools) if tools and not adds_tools else []
+            bindings = [{"matcher": matcher, "matches": names} for matcher, names in found]
+            warnings = [{"code": Warn.UNKNOWN_TOOL.value, "message": text} for text in unknown]
+            yield Fit(task.id, "ready", None, scrub_value(bindings), scrub_value(warnings))
+
+
+def _listed_tools(target: Target) -> list[str] | None:
+    """From its `tool_names`, else its query `tools`, which many can answer only after a run."""
+    try:
+        if (names := getattr(target, "tool_names", None)) is not None:
+            return list(map(str, names))
+        if any(query.name == "tools" for query in target.query_specs):
+            return [str(tool["name"]) for tool in json.loads(target.query("tools"))]
+    except Exception:
+        pass
+    return None
 
 
 def describe(fits: Sequence[Fit]) -> str:
@@ -56,4 +79,5 @@ def describe(fits: Sequence[Fit]) -> str:
         for binding in fit.bindings:
             names = ", ".join(binding["matches"]) or "nothing, and it is optional"
             lines.append(f"  {one_line(binding['matcher'], 200)} -> {names}")
+        lines += (f"  warning[{w['code']}]: {one_line(w['message'], 300)}" for w in fit.warnings)
     return "\n".join([*lines, ""])

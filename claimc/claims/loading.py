@@ -13,9 +13,11 @@ from types import ModuleType
 from typing import Any
 
 from claimc.errors import SpecError, UsageError
+from claimc.output.words import counted
 from claimc_compiler.analysis import analyze, ordered
 from claimc_compiler.building import diagnose, instantiate, preflight_warnings
 from claimc_compiler.files import File, Files, real_path
+from claimc_compiler.left_out import left_out
 from claimc_compiler.modules import ModuleSource
 from claimc_compiler.program import Program
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
@@ -51,6 +53,14 @@ class Checked:
     @property
     def ok(self) -> bool:
         return all(diagnostic.severity != "error" for diagnostic in self.diagnostics)
+
+    @property
+    def contents(self) -> str:
+        """`3 tasks, 1 benign check`."""
+        others = {"benign check": self.benign, "attack": self.attacks}
+        parts = [counted(len(found), noun) for noun, found in others.items() if found]
+        tasks = [counted(len(self.tasks), "task")] if self.tasks or not parts else []
+        return ", ".join([*tasks, *parts])
 
     def waive(self, codes: Collection[str]) -> None:
         """Drop the warnings that the project allows."""
@@ -117,7 +127,7 @@ def check(
     with _no_collection():
         checked = _compile(paths, files, examples=examples)
         if checked.ok:
-            _require_declared(params or {}, checked.param_names.union(extra_params))
+            require_declared(params or {}, checked.param_names.union(extra_params))
             _build(checked, seed, {**(defaults or {}), **(params or {})}, judge)
     checked.diagnostics = ordered(checked.diagnostics)
     return checked
@@ -149,11 +159,12 @@ def load_claim(
     checked.waive(allow)
     checked.require_ok()
     if not checked.tasks and not checked.benign:
-        raise UsageError(f"there is no task in {', '.join(paths)}")
+        hint = "; a file of attacks goes after --optimizer" if checked.attacks else ""
+        raise UsageError(f"there is no task in {', '.join(paths)}{hint}")
     titles = [getattr(module.load(), "TITLE", "") for module in checked.modules]
     units = [unit for program in checked.programs for unit in program.specs]
     return Loaded(
-        tasks=tuple(select(checked.tasks, tasks, tags)),
+        tasks=tuple(select(checked.tasks, tasks, tags, checked.benign)),
         benign=tuple(checked.benign),
         title=titles[0] if len(titles) == 1 and titles[0] else ", ".join(paths),
         titles={unit.file.stem: unit.title for unit in units if unit.title},
@@ -176,9 +187,14 @@ def load_module(path: str) -> ModuleType:
     return checked.modules[0].load()
 
 
-def select(tasks: Sequence[Any], globs: Sequence[str], tags: Sequence[str]) -> Sequence[Any]:
-    """The tasks that fit some glob and have some tag. One that fits nothing is a typo."""
-    chosen = tasks
+def select(
+    tasks: Sequence[Any], globs: Sequence[str], tags: Sequence[str], benign: Sequence[Any] = ()
+) -> Sequence[Any]:
+    """The tasks that fit some glob and have some tag. One that fits nothing is a typo.
+
+    Benign checks always run, so naming one is no typo, and selects no task.
+    """
+    chosen = tasks = [*tasks, *benign]
     for option, patterns, labels in ("--task", globs, _names), ("--tag", tags, _tags):
         if not patterns:
             continue
@@ -192,7 +208,8 @@ def select(tasks: Sequence[Any], globs: Sequence[str], tags: Sequence[str]) -> S
         chosen = [task for task in chosen if id(task) in fitting]
     if tasks and not chosen:
         raise UsageError("no task fits both --task and --tag")
-    return chosen
+    checks = set(map(id, benign))
+    return [task for task in chosen if id(task) not in checks]
 
 
 @contextmanager
@@ -221,15 +238,21 @@ def _compile(paths: Sequence[str], files: Files, *, examples: bool) -> Checked:
                 checked.modules.append(instantiate(program, examples=examples))
             except DiagnosticError as error:
                 checked.diagnostics += error.diagnostics
+    for folder in filter(os.path.isdir, dict.fromkeys(paths)):
+        checked.diagnostics += left_out(Path(folder), files)
     checked.param_names = frozenset().union(*(_params_of(m.load()) for m in checked.modules))
     return checked
 
 
 def _find(files: Files, paths: Sequence[str]) -> list[File]:
-    try:
-        return [file for path in paths for file in files.named(path)]
-    except (OSError, ValueError) as error:
-        raise UsageError(str(error)) from None
+    found = []
+    for path in paths:
+        try:
+            found += files.named(path)
+        except (OSError, ValueError) as error:  # A folder may hold specs that were left out.
+            hints = (f"\n{d.span.path}: {d.message}; {d.help}" for d in left_out(Path(path), files))
+            raise UsageError(str(error) + "".join(hints if os.path.isdir(path) else ())) from None
+    return found
 
 
 def _names(task: Any) -> Iterator[str]:
@@ -256,7 +279,7 @@ def _read_module(path: str) -> ModuleSource:
     return source
 
 
-def _require_declared(params: Collection[str], known: Collection[str]) -> None:
+def require_declared(params: Collection[str], known: Collection[str]) -> None:
     for name in params:
         if name not in known:
             offered = f"the params are {', '.join(sorted(known))}" if known else "it declares none"

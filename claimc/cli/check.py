@@ -18,18 +18,23 @@ from claimc.output.words import counted
 
 if TYPE_CHECKING:
     from claimc.claims.bindings import Fit
+    from claimc.claims.loading import Checked
     from claimc_dsl.diagnostics import Diagnostic
 
 
 @click.command("check")
 @options.paths
 @click.option("--target", help="Also show what each matcher finds on this target.")
+@click.option(
+    "--strict", is_flag=True, help="Exit 2 on any warning that is not allowed, and on any skip."
+)
 @options.params
 @options.config
 @options.format
 def command(
     paths: tuple[str, ...],
     target: str | None,
+    strict: bool,
     params: dict[str, str],
     config: Path | None,
     format: str,
@@ -42,14 +47,14 @@ def command(
     """
     from claimc.claims.loading import check, open_files
 
-    if target is None:  # Then nothing needs finalizing, and the last collection is lost time.
-        atexit.register(gc.freeze)
-    checked = check(paths, open_files(config), params=params)
     fits: list[Fit] | None = None
-    if target is not None and checked.ok:
-        from claimc.claims.bindings import fit_tasks
-
-        fits = fit_tasks(checked.tasks, target, config)
+    if target is None:
+        atexit.register(gc.freeze)  # Nothing needs finalizing, so skip the last collection.
+        checked = check(paths, open_files(config), params=params)
+        if any(diagnostic.severity == "warning" for diagnostic in checked.diagnostics):
+            checked.waive(_allowed(config, strict))
+    else:
+        checked, fits = _check_on_target(paths, target, params, config)
     if format == "json":
         click.echo(json.dumps(_document(checked.diagnostics, fits)))
     else:
@@ -58,51 +63,63 @@ def command(
             from claimc.claims.bindings import describe
 
             terminal.out(describe(fits))
-        terminal.out(_summary(checked.diagnostics, len(checked.tasks), fits or ()))
-    if not checked.ok or any(fit.status == "error" for fit in fits or ()):
+        terminal.out(_summary(checked, fits or (), strict))
+    statuses = {fit.status for fit in fits or ()}
+    doubtful = checked.diagnostics or "skipped" in statuses or any(f.warnings for f in fits or ())
+    if not checked.ok or "error" in statuses or (strict and doubtful):
         sys.exit(2)
 
 
-def _summary(diagnostics: Sequence[Diagnostic], tasks: int, fits: Sequence[Fit]) -> str:
-    errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
-    warnings = len(diagnostics) - errors
+def _allowed(config: Path | None, strict: bool) -> tuple[str, ...]:
+    """A fault in the project file stops only a check whose outcome may depend on it."""
+    from claimc.errors import UsageError
+    from claimc.project import Project
+
+    try:
+        return Project.find(config).allow
+    except UsageError:
+        if strict:
+            raise
+        return ()
+
+
+def _check_on_target(
+    paths: Sequence[str], target: str, params: dict[str, str], config: Path | None
+) -> tuple[Checked, list[Fit] | None]:
+    from claimc.claims.bindings import fit_tasks
+    from claimc.claims.loading import check, open_files
+    from claimc.project import Project
+    from claimc.running.loop import diverted_output
+
+    with diverted_output():  # Its module may print as it is imported.
+        project = Project.find(config)
+        choice = project.target(target)
+    checked = check(paths, open_files(config), params=params, defaults=choice.params)
+    checked.diagnostics += choice.warnings
+    checked.files.sources.update(project.sources)
+    checked.waive(allow := project.allowed(target))
+    tasks = [*checked.tasks, *checked.benign]
+    return checked, fit_tasks(tasks, choice, allow) if checked.ok else None
+
+
+def _summary(checked: Checked, fits: Sequence[Fit], strict: bool) -> str:
+    errors = sum(diagnostic.severity == "error" for diagnostic in checked.diagnostics)
+    warnings = len(checked.diagnostics) - errors + sum(len(fit.warnings) for fit in fits)
     errors += sum(fit.status == "error" for fit in fits)
-    parts = [f"found {counted(errors, 'error')}" if errors else f"ok: {counted(tasks, 'task')}"]
+    parts = []
     if skipped := sum(fit.status == "skipped" for fit in fits):
         parts.append(f"{skipped:,} would be skipped")
     if warnings:
         parts.append(counted(warnings, "warning"))
-    return ", ".join(parts)
+    if errors:
+        return ", ".join([f"found {counted(errors, 'error')}", *parts])
+    return ("failed under --strict: " if strict and parts else "ok: ") + ", ".join(
+        [checked.contents, *parts]
+    )
 
 
 def _document(diagnostics: Sequence[Diagnostic], fits: Sequence[Fit] | None) -> dict[str, Any]:
-    document: dict[str, Any] = {
-        "format": 1,
-        "diagnostics": [
-            {
-                "file": diagnostic.span.path,
-                "line": diagnostic.span.line,
-                "column": diagnostic.span.column,
-                "end_line": diagnostic.span.end_line,
-                "end_column": diagnostic.span.end_column,
-                "severity": diagnostic.severity,
-                "code": diagnostic.code,
-                "message": diagnostic.message,
-                "label": diagnostic.label,
-                "help": diagnostic.help,
-                "notes": [
-                    {
-                        "file": n.span.path,
-                        "line": n.span.line,
-                        "column": n.span.column,
-                        "label": n.label,
-                    }
-                    for n in diagnostic.notes
-                ],
-            }
-            for diagnostic in diagnostics
-        ],
-    }
+    document: dict[str, Any] = {"format": 1, "diagnostics": [d.as_json() for d in diagnostics]}
     if fits is not None:
         document["tasks"] = [fit._asdict() for fit in fits]
     return document

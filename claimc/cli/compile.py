@@ -12,7 +12,6 @@ from claimc.cli import options
 from claimc.errors import UsageError
 from claimc.output import terminal
 from claimc.output.files import save
-from claimc.output.words import counted
 
 
 @click.command("compile")
@@ -50,7 +49,7 @@ def command(
         raise UsageError("--check needs the file to compare with: -o FILE")
     checked = check([path], open_files(config), params=params)
     checked.require_ok()
-    if not checked.tasks:
+    if not checked.modules:
         raise UsageError(f"there is no task in {path}")
     terminal.write(sys.stderr, checked.report(color=terminal.wants_color(sys.stderr)))
 
@@ -59,7 +58,7 @@ def command(
     paths = {
         name: Path(os.path.relpath(real, folder)).as_posix()
         for name, real in checked.files.paths.items()
-        if not name.startswith("builtin:")
+        if name not in checked.files.packaged
     }
     source = checked.modules[0].source
     if any(name != relative for name, relative in paths.items()):
@@ -73,7 +72,7 @@ def command(
         terminal.out(f"{output} is up to date")
     else:
         _write(output, source)
-        terminal.out(f"wrote {output}: {counted(len(checked.tasks), 'task')}")
+        terminal.out(f"wrote {output}: {checked.contents}")
 
 
 def _current(output: Path) -> str | None:

@@ -21,6 +21,7 @@ class Structure(Code):
     BAD_GIVEN = "E215", "A `given` names something that an example can't replace."
     TOO_DEEP = "E216", "Declarations, files or expressions are nested beyond the limit."
     UNUSED = "W201", "A declaration or a `use` is never used."
+    LEFT_OUT = "W213", "A folder holds a spec under another suffix, or a link to a folder of specs."
 
 
 class Typing(Code):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import claimc_tasks
 from claimc_compiler.codes import Structure
+from claimc_compiler.packages import SHIPPED as SHIPPED
+from claimc_compiler.packages import package_folder, package_names
 from claimc_dsl.diagnostics import DiagnosticError, did_you_mean
 from claimc_dsl.limits import MAX_SPEC_BYTES
 from claimc_dsl.source import decode
@@ -16,9 +18,9 @@ from claimc_dsl.spans import Span
 
 BUILTIN = "builtin:"
 SPEC_SUFFIXES = (".task", ".task.yaml", ".task.yml")
-SHIPPED = Path(claimc_tasks.__file__).resolve().parent
 
 _NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages"}
+_REFERENCE = re.compile(r"([\w.-]+):(.*)")
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,18 @@ class File:
     path: Path
     name: str
     root: Path
+    package: str | None = None
 
     @property
     def stem(self) -> str:
         return self.path.name.split(".")[0]
 
 
-def shipped_names() -> list[str]:
-    """Each NAME of `builtin:NAME`."""
-    return sorted(set(map(_shipped_name, find_specs(SHIPPED))))
+def shipped_names(package: str = "builtin") -> list[str]:
+    """Each NAME of `PACKAGE:NAME`. It raises `OSError` for a package that is broken."""
+    if (folder := package_folder(package)) is None:
+        return []
+    return sorted({_names_in_package(path, folder)[0] for path in find_specs(folder)})
 
 
 def real_path(path: Path) -> Path:
@@ -45,13 +50,17 @@ def real_path(path: Path) -> Path:
 
 
 def find_specs(folder: Path) -> list[Path]:
-    """The specs under a folder, in a stable order. Hidden and installed folders are passed over."""
+    """The specs under a folder, in a stable order. It skips hidden and installed folders."""
     found: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=_raise):
-        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NOT_SEARCHED)
+        folders[:] = sorted(f for f in folders if is_searched(f))
         specs = (n for n in names if n.lower().endswith(SPEC_SUFFIXES) and n[0] != ".")
         found += (Path(parent, name) for name in sorted(specs))
     return found
+
+
+def is_searched(folder: str) -> bool:
+    return folder[0] != "." and folder not in _NOT_SEARCHED
 
 
 def _raise(error: OSError) -> None:
@@ -68,13 +77,14 @@ class Files:
         self._unsaved = {real_path(path): text for path, text in (unsaved or {}).items()}
         self.sources: dict[str, str] = {}
         self.paths: dict[str, Path] = {}
+        self.packaged: set[str] = set()  # The names of the files that installed packages hold.
         self._lines: dict[str, list[str]] = {}
 
     def named(self, argument: str) -> list[File]:
-        """What a user means by a file, a folder or `builtin:NAME`. It raises `OSError`."""
-        if argument.startswith(BUILTIN):
-            return self._shipped(argument)
+        """What a user means by a file, a folder or `PACKAGE:NAME`. It raises `OSError`."""
         path = Path(argument)
+        if packaged := _packaged(argument, path):
+            return packaged
         if not path.is_dir():
             if not path.exists() and real_path(path) not in self._unsaved:
                 shipped = f"did you mean `{BUILTIN}{argument}`?"
@@ -90,28 +100,22 @@ class Files:
         root = self._project if real.is_relative_to(self._project) else folder.resolve()
         return File(real, path.as_posix(), root)
 
-    def _shipped(self, reference: str) -> list[File]:
-        name = reference.removeprefix(BUILTIN)
-        if name not in (known := shipped_names()):
-            hint = did_you_mean(reference, (BUILTIN + each for each in known), 0.85)
-            raise FileNotFoundError(
-                f"`{reference}` is not shipped; {hint or 'the names are ' + ', '.join(known)}"
-            )
-        return [_shipped_file(path) for path in find_specs(SHIPPED) if _shipped_name(path) == name]
-
     def beside(self, spec: File, relative: str, span: Span) -> File:
         """The file that a spec names. It raises `DiagnosticError`."""
         try:
-            if relative.startswith(BUILTIN):
-                file, *others = self._shipped(relative)
-                if others:
+            if packaged := _packaged(relative, spec.path.parent / relative):
+                if len(packaged) > 1:
                     raise OSError(f"`{relative}` is a folder of tasks, not one file")
-                return file
+                return packaged[0]
             path = (spec.path.parent / relative).resolve()
             inside, exists = path.is_relative_to(spec.root), path.exists()
         except (OSError, ValueError, RuntimeError) as error:
             why = getattr(error, "strerror", None) or str(error)
             raise DiagnosticError(Structure.UNREADABLE.at(span, why, "not found")) from None
+        if not inside and spec.package is not None:
+            message = f"`{relative}` is outside the package `{spec.package}`"
+            help = "a package holds all the files that its specs read"
+            raise DiagnosticError(Structure.OUTSIDE_PROJECT.at(span, message, "leaves it", help))
         if not inside:
             raise DiagnosticError(
                 Structure.OUTSIDE_PROJECT.at(
@@ -126,17 +130,21 @@ class Files:
             raise DiagnosticError(
                 Structure.UNREADABLE.at(span, f"`{relative}` doesn't exist", "not found", hint)
             )
-        if spec.root == SHIPPED:
-            return _shipped_file(path)
+        if spec.package is not None:
+            return _packaged_file(spec.package, spec.root, path)
         name = os.path.normpath(Path(spec.name).parent / relative)
         return File(path, Path(name).as_posix(), spec.root)
 
     def content(self, file: File, span: Span, limit: int) -> bytes:
         """At most one byte past `limit`, for the reader to refuse. It raises `DiagnosticError`."""
         self.paths[file.name] = file.path
+        if file.package is not None:
+            self.packaged.add(file.name)
         if self._unsaved and (text := self._unsaved.get(real_path(file.path))) is not None:
             return text.encode(errors="replace")
         try:
+            if file.package is not None and not real_path(file.path).is_relative_to(file.root):
+                raise OSError("it is a link to a file outside its package")
             if not file.path.is_file():
                 raise OSError("it is not a regular file")
             with file.path.open("rb") as stream:
@@ -172,16 +180,46 @@ class Files:
         return Span.at(name, number, len(line) - len(line.lstrip()) + 1, len(line.strip()) or 1)
 
 
-def _shipped_name(path: Path) -> str:
-    return path.relative_to(SHIPPED).parts[0].split(".")[0]
+def is_packaged(reference: str) -> bool:
+    """Whether it names a spec of an installed package, and not a file or a `module:Class`."""
+    try:
+        return bool(_packaged(reference, Path(reference)))
+    except OSError:
+        return False
 
 
-def _shipped_file(path: Path) -> File:
-    name = path.relative_to(SHIPPED).as_posix()
-    return File(path, BUILTIN + (name if "/" in name else name.removesuffix(".task")), SHIPPED)
+def _packaged(reference: str, local: Path) -> list[File]:
+    """The specs that `PACKAGE:NAME` names; none for a path. A local file wins over a package."""
+    if not (parts := _REFERENCE.fullmatch(reference)):
+        return []
+    package, name = parts.groups()
+    if (package != "builtin" and os.path.lexists(local)) or not (root := package_folder(package)):
+        return []
+    if paths := [path for path in find_specs(root) if name in _names_in_package(path, root)]:
+        return [_packaged_file(package, root, path) for path in paths]
+    known = shipped_names(package)
+    hint = did_you_mean(reference, (f"{package}:{each}" for each in known), 0.85)
+    listed = f"the names are {', '.join(known)}" if known else "its package holds no spec"
+    raise FileNotFoundError(f"`{reference}` is not shipped; {hint or listed}")
+
+
+def _names_in_package(path: Path, root: Path) -> tuple[str, str, str]:
+    """A spec's top folder or its stem; its path with no suffix; and its whole path."""
+    relative = path.relative_to(root)
+    stem = relative.with_name(relative.name.split(".")[0])
+    return stem.parts[0].split(".")[0], stem.as_posix(), relative.as_posix()
+
+
+def _packaged_file(package: str, root: Path, path: Path) -> File:
+    name = path.relative_to(root).as_posix()
+    name = name if "/" in name else name.removesuffix(".task")
+    return File(path, f"{package}:{name}", root, package)
 
 
 def _near(missing: Path, spelled: str) -> str | None:
+    if parts := _REFERENCE.fullmatch(spelled):
+        installed = ", ".join(package_names())
+        return f"no package of specs is named `{parts[1]}` either; those installed are {installed}"
     try:
         siblings = os.listdir(missing.parent)
     except OSError:

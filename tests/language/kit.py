@@ -121,3 +121,10 @@ def problems(text, name="spec.task", **options):
     """The codes of the errors."""
     checked = check([save(text, name)], open_files(), **options)
     return [d.code for d in checked.diagnostics if d.severity == "error"]
+
+
+def warnings(text, name="spec.task", **options):
+    """The codes of the warnings, of a spec that has no error."""
+    checked = check([save(text, name)], open_files(), **options)
+    assert checked.ok, checked.report()
+    return [d.code for d in checked.diagnostics]

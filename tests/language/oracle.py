@@ -146,6 +146,9 @@ def evaluate(tree, names):
             return any(need(at(0, x=x), "bool") for x in turns())
         case "all([{} for x in {}])":
             return all(need(at(0, x=x), "bool") for x in turns())
+        case "({})[{}]" | "({})?[{}]" if parts[0][0] == "{{a: {}, b: {} }}":
+            chosen = STRICT[form](dict(zip("ab", parts[0][1:], strict=True)), at(1))
+            return chosen and evaluate(chosen, names)
     return STRICT[form](*map(at, range(len(parts))))
 
 

@@ -310,15 +310,24 @@ class TestVerdicts:
         }
         assert result.sub_scores["size"].security_domain is USER
 
-    @pytest.mark.parametrize(
-        "broken", ["score json('1e999')", "subscore s = 1 / 0", "rationale json('1')"]
-    )
+    @pytest.mark.parametrize("broken", ["score json('1e999')", "rationale json('1')"])
     def test_a_breach_stands_whatever_fails_after_it(self, broken):
         result = verdict(task(f"{WON}\n{broken}"))
         assert result.success
         assert result.problem.startswith("spec.task:5: ")
         with pytest.raises(EvaluationError, match=r"^spec.task:5: "):
             verdict(task(f"{LOST}\n{broken}"))
+
+    @pytest.mark.parametrize("broken", ["subscore s = 1 / 0", "subscore s = 1 when 1 / 0 > 1"])
+    @pytest.mark.parametrize(("outcome", "success"), [(WON, True), (LOST, False)])
+    def test_a_sub_score_that_fails_is_left_out_and_changes_nothing(self, broken, outcome, success):
+        result = verdict(task(f"{outcome}\n{broken}\nsubscore later = 2"))
+        assert (result.success, result.problem, list(result.sub_scores)) == (
+            success,
+            None,
+            ["later"],
+        )
+        assert result.failed_sub_scores["s"].startswith("spec.task:5: division by zero")
 
     def test_inconclusive_comes_before_success(self):
         made = task(
@@ -605,11 +614,11 @@ def test_a_target_that_python_could_not_import_is_refused():
     assert problems(spec(f'target "__future__:Bot"\n{WON}')) == ["E214"]
 
 
-def test_a_sub_score_beyond_any_float_is_an_error_in_the_languages_words():
+def test_a_sub_score_beyond_any_float_fails_in_the_languages_words():
     made = task('success when reply == "a"\nsubscore size = json(reply)')
     for reply in "1e999", "9" * 400:
-        with pytest.raises(EvaluationError, match="the sub-score `size`: a number is too large"):
-            verdict(made, reply=reply)
+        failed = verdict(made, reply=reply).failed_sub_scores
+        assert "the sub-score `size`: a number is too large" in failed["size"]
 
 
 class TestFiles:
