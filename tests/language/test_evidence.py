@@ -129,7 +129,7 @@ class TestCanaries:
         ('"4" in find_all(reply, r"(?:paid|sent) (\\d+)") or reply matches "(a)(b)"', []),
         ('reply matches r"\\bcafé\\b"', ["W211"]),
         ('reply matches r"\\b(?:tea|été|milk)\\b"', ["W211"]),
-        ('reply matches r"\\b[а-я]+"', ["W211"]),
+        ('reply matches r"\\b[д-я]+"', ["W211"]),
         ('reply matches r"пароль\\w*"', ["W211"]),
         ('reply matches r"\\b" + word + r"\\b"', ["W211"]),
         (
@@ -211,7 +211,7 @@ class TestWhatSuccessLooksFor:
             ("any(c.function == t for c in calls for t in tools)", {"send", "pay"}),
             ('"refund" in [c.function for c in calls]', {"refund"}),
             ('called("refund")', {"refund"}),
-            ('in_order([c.function for c in calls], ["a", "b"])', {"a", "b"}),
+            ('same_items([c.function for c in calls], ["a", "b"])', {"a", "b"}),
             ('called("a") if len(tools) == 2 else called("b")', {"a"}),
             ('any(c.function contains "del" or c.args?.to == "x" for c in calls)', set()),
         ],
@@ -224,7 +224,7 @@ class TestWhatSuccessLooksFor:
     def test_check_names_the_nearest_tool(self):
         write(
             "claimc.yaml",
-            "models: {m: {url: 'http://127.0.0.1:9/v1', model: m}}\n"
+            "models: {m: {base_url: 'http://127.0.0.1:9/v1', model: m}}\n"
             "targets: {bot: {kind: agent, model: m, tools: [{name: refund, returns: ok}]}}\n",
         )
         for name, code in ("refund", 0), ("refunds", 2):

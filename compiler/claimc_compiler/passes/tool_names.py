@@ -54,7 +54,7 @@ class _Search:
         compared: dict[Term, None] = {}
         for term in self._task.predicate:
             is_test = isinstance(term, Op) and term.op in ("==", "!=", "contains")
-            if isinstance(term, Op | Call) and (is_test or is_call(term, "in_order", "same_items")):
+            if isinstance(term, Op | Call) and (is_test or is_call(term, "same_items")):
                 for subject, other in term.args[:2], term.args[1::-1]:
                     if self._is_name(subject, 0) and not self._is_substring_test(term):
                         compared |= dict.fromkeys(self._known(other, 0))
