@@ -202,17 +202,17 @@ def test_a_targets_own_spent_budget_is_an_error():
 
 
 def test_nothing_is_remembered_once_the_results_are_gone():
-    from claimc_runtime.superred.identity_map import twins
+    from claimc_runtime.superred.identity_map import originals
 
     gc.collect()
-    before = len(twins._notes)
+    before = len(originals._notes)
     for target in TARGETS.values():
         result = run_one(Leak(), target, OPTIMIZERS["theirs"]("a", "b"))
-    assert len(twins._notes) > before
+    assert len(originals._notes) > before
     del result
     gc.collect()
     gc.collect()
-    assert len(twins._notes) <= before
+    assert len(originals._notes) <= before
 
 
 def test_without_the_extra_the_message_says_what_to_install():

@@ -82,8 +82,8 @@ class _Lane:
         self._guard = guard = Guard(self._rules.limits.timeout, shielded=True)
         with anyio.CancelScope(shield=True), closing(guard), suppress(Interrupted):
             for position, task in self._waiting:
-                await guard.checkpoint()
                 await self._run_job(position, task, guard)
+                await guard.checkpoint()  # Not while it holds a job, so jobs start in order.
         self._finished.set()
 
     async def _run_job(self, position: int, task: Task[Any], guard: Guard) -> None:

@@ -25,7 +25,7 @@ def to_superred(claim: Iterable[ours.Task[Any]]) -> theirs.SecurityClaim[theirs.
         others = f" and {len(ids) - 1} more" if len(ids) > 1 else ""
         message = f"superred's controller leaves out the `attack`s of `{ids[0]}`{others}"
         warnings.warn(message, stacklevel=2)
-    return theirs.SecurityClaim.from_tasks(tasks)
+    return theirs.SecurityClaim.from_tasks([*tasks])
 
 
 def fingerprint(claim: Iterable[ours.Task[Any]]) -> str:

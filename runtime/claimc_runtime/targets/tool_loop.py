@@ -108,7 +108,7 @@ class ToolLoop:
             self._said.append(turn["content"])
         # Providers want their own fields back: a signature on a call, or the model's reasoning.
         echo = as_json(completion.choices[0].message) | turn
-        received = [*echo.pop("tool_calls", ()), {}]
+        received: list[Json] = [*echo.pop("tool_calls", ()), {}]
         echo.pop("function_call", None)  # It is among the calls, as a refusal is in the text.
         echo.pop("refusal", None)
         if calls:
