@@ -32,7 +32,7 @@ def test_report_matches_golden(case, monkeypatch):
     report, _, summary = outcome.stdout.removesuffix("\n").rpartition("\n")
     report = report + "\n" if summary else outcome.stderr
     assert f"[{code}]" in report
-    assert outcome.code == (0 if code.startswith("W") else 2)
+    assert outcome.code == (1 if "--mutate" in command else 0 if code.startswith("W") else 2)
     assert_golden(golden, report)
 
 

@@ -73,7 +73,8 @@ Each code links to a report of its kind."""
         yield f"\n## {_FAMILIES[family]}\n\n| code | meaning |\n|---|---|"
         for member in members:
             paths = (case.relative_to(ROOT).as_posix() for case in cases)
-            sample = next(path for path in paths if f"/{member.code}_" in path)
+            if not (sample := next((p for p in paths if f"/{member.code}_" in p), None)):
+                raise LookupError(f"{member.code} has no case in tests/diagnostics")
             meaning = member.meaning.replace("|", "\\|")
             yield f"| [{member.code}](../{sample}) | {meaning} |"
     yield "\n## Warnings about a run\n\n| code | meaning |\n|---|---|"

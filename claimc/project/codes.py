@@ -5,7 +5,7 @@ from importlib import import_module
 from claimc_dsl.diagnostics import Code
 from claimc_runtime.core.run_warnings import Warn
 
-_CATALOGUES = ("claimc_dsl", "claimc_compiler", "claimc_compiler.data")
+_CATALOGUES = ("claimc_dsl", "claimc_compiler", "claimc_compiler.data", "claimc.testing")
 
 
 class ProjectCode(Code):
