@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from glob import escape, glob
@@ -79,10 +80,15 @@ class _Completing(click.types.StringParamType):
 
 
 def _specs(ctx: click.Context, typed: str) -> list[CompletionItem]:
-    """Files come first, so `builtin:` is offered once none of them fits."""
-    from claimc_compiler.files import BUILTIN, shipped_names
+    """Files come first, so `PACKAGE:NAME` is offered once none of them fits."""
+    from claimc_compiler.files import shipped_names
+    from claimc_compiler.packages import package_names
 
-    shipped = _starting(typed, (BUILTIN + name for name in shipped_names()))
+    names: list[str] = []
+    for package in package_names():
+        with suppress(OSError):  # Completion has no way to report a broken package.
+            names += (f"{package}:{name}" for name in shipped_names(package))
+    shipped = _starting(typed, names)
     return shipped if shipped and not glob(escape(typed) + "*") else [CompletionItem(typed, "file")]
 
 

@@ -93,7 +93,7 @@ def offers(line):
         ("claimc run ", "files"),
         ("claimc fmt bu", "files"),
         ("claimc run a.task --results ", "files"),
-        ("claimc test builtin:ag", ["builtin:agency", "builtin:agent"]),
+        ("claimc test builtin:ag", ["builtin:agency", "builtin:agent", "builtin:agents"]),
         ("claimc init --target ", ["shop-bot", "my $(desk)", "helpdesk", "helpdesk-hardened"]),
         ("claimc run --optimizer pro", ["probes", "prompts"]),
         ("claimc run --judge 'l", ["local"]),

@@ -31,7 +31,7 @@ class ChatTarget(Conversation):
         no_calls = None if tools else "the target has no `tools`"
         super().__init__(_SLOTS, defaults, sees_calls=True, no_calls=no_calls)
         self._model = model
-        self._tool_names = [tool["name"] for tool in tools]
+        self.tool_names = [tool["name"] for tool in tools]
         offered = [{"type": "function", "function": dict(tool)} for tool in tools]
         self._options = {"tools": offered} if offered else {}
 
@@ -50,8 +50,8 @@ class ChatTarget(Conversation):
             for entry in self._history
             if entry["content"].strip()  # Many servers reject a turn with nothing in it.
         ]
-        if self._tool_names:
-            self._run.context.list_tools(self._tool_names)
+        if self.tool_names:
+            self._run.context.list_tools(self.tool_names)
         reply = read_reply(await self._model.complete(messages, **self._options))
         if reply.outcome is Outcome.TRUNCATED:
             self._run.context.truncated()
