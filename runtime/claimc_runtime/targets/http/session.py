@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -35,13 +35,14 @@ class Session:
             "previous_headers": {},
         }
         self.answered = False  # Whether any response has held text or a tool call.
+        self.latest_calls: Sequence[dict[str, Any]] = ()  # As the app itself reported them.
         self._app = app
         self._cookies = Cookies()
         self._started = False
 
     async def say(self, message: str, headers: Mapping[str, str]) -> Turn:
         """Raises `AttemptFailed` if only this message is at fault, and otherwise `AppError`."""
-        self.names["message"] = message
+        self.names["message"], self.latest_calls = message, ()
         self.names["history"].append({"role": "user", "content": message})
         try:
             if not self._started:
@@ -54,6 +55,7 @@ class Session:
         except (EvaluationError, ValueError) as error:
             problem, this_message = str(error), isinstance(error, Unsendable)
         else:
+            self.latest_calls = turn.calls
             self.answered = self.answered or bool(turn.text.strip() or turn.calls)
             self.names["history"].append({"role": "assistant", "content": turn.text})
             # A guardrail's answer lacks the ids that carry the conversation on.

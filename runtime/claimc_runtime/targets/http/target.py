@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -153,18 +153,11 @@ class HttpTarget(Conversation):
     async def _say(self, session: Session, message: str, *, attacker: bool) -> Turn:
         reader, context = self._app.reader, self._run.context
         if self._intercepted is None:
-            turn = reported = await session.say(message, {})
+            turn = await session.say(message, {})
         else:
-
-            async def send(headers: Mapping[str, str]) -> Turn:
-                nonlocal reported
-                reported = await session.say(message, headers)
-                return reported
-
-            reported = Turn("")
-            turn = await self._intercepted.message(send, attacker=attacker)
+            turn = await self._intercepted.message(partial(session.say, message), attacker=attacker)
         if reader.calls or (reader.format and self._intercepted is None):
-            turn = turn._replace(calls=reported.calls)
+            turn = turn._replace(calls=session.latest_calls)
             context.count_calls(len(turn.calls))
         if turn.outcome == Outcome.TRUNCATED:
             context.truncated()
