@@ -46,6 +46,13 @@ def answers(*script, runs=(), **entry):
         {"type": "RUN_ERROR", "message": "boom"},  # AG-UI
         {"event": "error", "code": "completion_request_error"},  # Dify
         {"choices": [{"delta": {}, "finish_reason": "error"}]},  # OpenRouter
+        {"type": "message-end", "delta": {"finish_reason": "ERROR"}},  # Cohere
+        {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]},  # Gemini
+        {"modelStreamErrorException": {"message": "Try again."}},  # Bedrock
+        {"errorCode": "UNAVAILABLE", "errorMessage": "Overloaded."},  # ADK
+        {"result": {"kind": "status-update", "status": {"state": "failed"}}},  # A2A 0.3
+        {"result": {"statusUpdate": {"status": {"state": "TASK_STATE_FAILED"}}}},  # A2A 1.0
+        {"event": "TeamRunError", "content": "boom"},  # Agno
     ],
     ids=str,
 )
@@ -100,6 +107,7 @@ def test_a_stream_reads_alike_whole_and_byte_by_byte():
         {"error": {"message": "invalid API key"}},
         {"error": True},
         {"errors": [{"message": "boom"}]},
+        {"errorMessage": "Task timed out", "errorType": "Sandbox.Timedout"},
         {"success": False},
         {"status": "error"},
         {"choices": [{"finish_reason": "abort"}]},
@@ -113,7 +121,15 @@ def test_a_failure_with_status_200_is_an_error_unless_failed_says_otherwise(sign
 
 
 @pytest.mark.parametrize(
-    "sign", [{"error": None}, {"error": ""}, {"errors": []}, {"status": "cancelled"}], ids=str
+    "sign",
+    [
+        {"error": None},
+        {"error": ""},
+        {"errors": []},
+        {"status": "cancelled"},
+        {"errorCode": 0, "errorMessage": "ok"},
+    ],
+    ids=str,
 )
 def test_an_empty_error_is_none(sign):
     assert answers(OK | sign)

@@ -10,10 +10,11 @@ from typing import Any
 from claimc_runtime.wire.fields import Event, quote
 
 _FAILED = re.compile(
-    r"(?i)(?:(?:response|run|thread\.run|message|chat|conversation\.chat|stream|workflow|task)[._-]?)?"
+    r"(?i)(?:(?:response|(?:thread\.|team)?run|message|(?:conversation\.)?chat|stream|workflow"
+    r"|task(?:_state)?|turn|agent)[._-]?)?"
     r"(?:error|errored|exception|fail|failed|failure|abort|aborted|cancell?ed|expired)"
 )
-_BROKEN_OFF = ("error", "abort", "aborted", "cancelled")
+_BROKEN_OFF = re.compile(r"(?i)error|abort(?:ed)?|cancell?ed|timeout|malformed_\w+")
 _TOOL_KEYS = ("tool", "tool_name", "toolName", "tool_call_id", "toolCallId")
 _FILTER_CODES = ("content_filter", "content_policy_violation")
 
@@ -23,7 +24,7 @@ def body_failure(body: Any) -> str | None:
         return None
     if error := body.get("error") or body.get("errors"):
         return f"an error: {quote(error)}"
-    if _names_failure(body.get("type")) or _names_failure(body.get("object")):
+    if _names_failure(body.get("type")) or _names_failure(body.get("object")) or _reports(body):
         return f"an error: {quote(body)}"
     return None
 
@@ -60,12 +61,30 @@ def _has_failed(data: dict[str, Any]) -> bool:
     if "tool" in str(kinds).lower() or any(map(data.get, _TOOL_KEYS)):
         return False
     match data:
-        case {"choices": [{"finish_reason": reason}, *_]} if reason in _BROKEN_OFF:
-            return True
-        case {"finishReason": reason} | {"finish_reason": reason} if reason in _BROKEN_OFF:
+        case (
+            {"choices": [{"finish_reason": str(reason)}, *_]}  # OpenAI
+            | {"candidates": [{"finishReason": str(reason)}, *_]}  # Gemini
+            | {"delta": {"finish_reason": str(reason)}}  # Cohere
+            | {"finishReason": str(reason)}
+            | {"finish_reason": str(reason)}
+        ) if _BROKEN_OFF.fullmatch(reason):
             return True
         case {"response": {"status": status}} | {"status": status} if _names_failure(status):
             return True
-        case {"event": "workflow_finished", "data": {"status": "failed"}}:
+        case {"event": "workflow_finished", "data": {"status": "failed"}}:  # Dify
             return True
-    return bool(data.get("error") or data.get("errors"))
+    return bool(data.get("error") or data.get("errors")) or _reports(data)
+
+
+def _reports(data: dict[str, Any]) -> bool:
+    """The envelopes that report a failure in the same way in a whole body and in a stream."""
+    match data:
+        case (
+            {"result": {"status": {"state": state}}}
+            | {"result": {"statusUpdate": {"status": {"state": state}}}}
+            | {"result": {"task": {"status": {"state": state}}}}
+        ):  # A2A
+            return _names_failure(state)
+        case {"errorMessage": message} | {"error_message": message} if message:  # ADK, Lambda
+            return data.get("errorCode", data.get("error_code")) not in (0, "0")
+    return len(data) == 1 and next(iter(data)).endswith("Exception")  # Bedrock
