@@ -52,16 +52,22 @@ def run_claimc(
     *options: str,
     target: str = "echo:Echo",
     reused: bool = False,
+    repeat: int = 1,
 ) -> Cost:
     """Run the work, and check what the store then holds."""
     arguments = ("run", "work.task", "--target", target, "--optimizer", "goal", *options)
+    arguments += ("--repeat", str(repeat))
     cost, _ = bench.claimc(*arguments, folder=folder, exits=1)
     verdicts = []
-    kinds: Counter[tuple[bool, int, bool]] = Counter()
+    kinds: Counter[tuple[int, int, bool]] = Counter()
     with Store.open(folder / ".claimc") as store:
         for task in store.tasks(store.experiment()):
             verdicts.append(task.status is Status.BREACHED)
-            kinds[task.status in (Status.BREACHED, Status.HELD), task.runs, task.reused] += 1
-    verify("claimc's tasks by (judged, runs, reused)", dict(kinds), {(True, 1, reused): count})
+            kinds[task.trials, task.total_runs, task.reused] += 1
+    verify(
+        "claimc's tasks by (judged trials, runs, reused)",
+        dict(kinds),
+        {(repeat, repeat, reused): count},
+    )
     verify_verdicts("claimc", verdicts, count)
     return cost

@@ -1,4 +1,4 @@
-"""Many trivial tasks: against the peers, and against ten times as many."""
+"""Many trivial tasks: against the peers, and against ten times as many tasks or trials."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -33,7 +33,7 @@ def tasks(bench: Bench) -> Iterator[Line]:
         yield Skipped(f"{label}: against promptfoo", stored.absence)
     else:
         yield Process(f"{label}, stored: {promptfoo.NAME}", stored.cost)
-        yield Ratio(f"{label}: CPU, to promptfoo's", ours.cpu / stored.cost.cpu, 1 / 20)
+        yield Ratio(f"{label}: CPU, to promptfoo's", ours.cpu / stored.cost.cpu, 1 / 30)
         yield Ratio(f"{label}: memory, to promptfoo's", ours.memory / stored.cost.memory, 1 / 4)
 
     if unstored.absence:
@@ -58,10 +58,21 @@ def scale(bench: Bench) -> Iterator[Line]:
         yield Ratio(f"{label}: memory, to 500 MB", large[index].memory / 500e6, 1)
 
 
+def trials(bench: Bench) -> Iterator[Line]:
+    count = bench.size(10_000)
+    _fresh(bench, _WARM_UP)
+    few, many = _run_and_resume(bench, count, 10), _run_and_resume(bench, count, 100)
+    for how, small, large in zip(("stored", "resumed"), few, many, strict=True):
+        label = f"{100 * count:,} trials, {how}"
+        yield Process(f"{label}: claimc", large)
+        yield Ratio(f"{label}: CPU, to that of {10 * count:,}", large.cpu / small.cpu, 11)
+        yield Ratio(f"{label}: memory, to 1 GB", large.memory / 1e9, 1)
+
+
 def _fresh(bench: Bench, count: int) -> Cost:
     return work.run_claimc(bench, work.prepare(bench, count), count)
 
 
-def _run_and_resume(bench: Bench, count: int) -> tuple[Cost, Cost]:
-    folder = work.prepare(bench, count)
-    return work.run_claimc(bench, folder, count), work.run_claimc(bench, folder, count, reused=True)
+def _run_and_resume(bench: Bench, count: int, repeat: int = 1) -> tuple[Cost, Cost]:
+    run = partial(work.run_claimc, bench, work.prepare(bench, count), count, repeat=repeat)
+    return run(), run(reused=True)

@@ -128,6 +128,8 @@ _LOCAL_CONFIG = {
     "distributed.worker.daemon": False,  # A target may start processes of its own.
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.allowed-failures": 1,
+    # Or a worker that is restarting just then is shut down for good, and its batch waits for ever.
+    "distributed.deploy.lost-worker-timeout": "1000h",
 }
 
 
@@ -156,9 +158,10 @@ class _Dispatcher:
                 await self._run_alone()
         finally:
             with anyio.move_on_after(_CANCEL_SECONDS, shield=True), suppress(Exception):
-                await self._client.run(worker.cancel, self._command, on_error="ignore")
-                for future in list(self._out):
-                    await self._collect(future)
+                if await self._client.nthreads():  # With no worker, no batch would come back.
+                    await self._client.run(worker.cancel, self._command, on_error="ignore")
+                    for future in list(self._out):
+                        await self._collect(future)
 
     async def _run_batches(self, indexes: Sequence[int]) -> None:
         start = 0

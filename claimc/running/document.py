@@ -22,7 +22,6 @@ def document(
     tasks: Iterable[TaskRecord],
     summary: Summary,
     extra: Mapping[str, Any] = {},
-    describe: Callable[[TaskRecord], dict[str, Any]] | None = None,
     benign: Iterable[BenignRecord] = (),
     pieces: Callable[[TaskRecord], Iterable[str]] | None = None,
 ) -> Iterator[str]:
@@ -44,7 +43,7 @@ def document(
     yield '  "tasks": ['
     for index, task in enumerate(tasks):
         yield ",\n    " if index else "\n    "
-        yield from pieces(task) if pieces else [encode((describe or task_json)(task))]
+        yield from pieces(task) if pieces else [encode(task_json(task))]
     yield "\n  ]\n}\n"
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,8 +18,9 @@ from claimc.output import terminal
 from claimc.project import Project
 from claimc.running.loop import diverted_output, run_loop
 from claimc.running.setup import Declared, DeferredJudge, ResolvedJudge, Setup
-from claimc_dsl.diagnostics import Diagnostic
+from claimc_dsl.diagnostics import Diagnostic, did_you_mean
 from claimc_runtime import Task
+from claimc_runtime.core.attacks import Attack, selects
 from claimc_runtime.core.compiled import compiled_of
 from claimc_runtime.core.run_warnings import RunWarning
 from claimc_runtime.results.records import RunRecord
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from claimc.running.cluster import Cluster
 
 _T = TypeVar("_T")
+_SAMPLE_GOALS = 20  # A file of attacks is asked for its names under this many.
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,31 @@ def make_plans(
         judge = ask(partial(setup.resolve_judge, judged_task))
         plan = Plan(setup, declared, loaded, judge, seed)
         plans.append(plan if declared.replay is None else _replaying(plan, declared.replay, folder))
+    if globs := setups[0].attacks:
+        tasks = [task for loaded in claims.values() for task in loaded.tasks]
+        goals = [task.goal.description for task in tasks[:_SAMPLE_GOALS]]
+        files = [ask(partial(setup.optimizer_attacks, goals)) for setup in setups]
+        own = (each.attacks([]) for each in map(compiled_of, tasks) if each)
+        _require_matches(globs, chain.from_iterable(chain(files, own)))
     return plans
+
+
+def _require_matches(globs: Sequence[str], attacks: Iterable[Attack]) -> None:
+    """An `--attack` that selects nothing is a typo."""
+    unmatched, labels = list(globs), set()
+    for attack in attacks:
+        if not (unmatched := [glob for glob in unmatched if not selects(glob, attack)]):
+            return
+        labels |= {attack.name.partition("[")[0], *attack.tags}
+    hints = [did_you_mean(unmatched[0], labels)]
+    if labels:
+        hints.append(f"choose from {', '.join(sorted(labels))}")
+    else:
+        hints.append(
+            "no task has an `attack`; to select from a file of them, give it as --optimizer"
+        )
+    problem = f"--attack {unmatched[0]} matches no attack's name or tag"
+    raise UsageError("\n  help: ".join([problem, *filter(None, hints)]))
 
 
 def _replaying(plan: Plan, which: str, folder: Path) -> Plan:
@@ -117,7 +144,7 @@ def print_diagnostics(plans: Sequence[Plan]) -> None:
     for plan in plans:
         every = (*plan.loaded.diagnostics, *plan.declared.warnings)
         shown |= dict.fromkeys(d for d in every if d.code not in plan.declared.allow)
-        sources |= {**getattr(plan.loaded, "sources", {}), **plan.setup.project.sources}
+        sources |= {**plan.loaded.sources, **plan.setup.project.sources}
     if shown:
         from claimc_dsl.render import render
 

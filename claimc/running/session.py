@@ -171,11 +171,14 @@ class Session:
             work = setup, resolved, stored, self._plan.loaded.modules
             await self._cluster.run(*work, self._tasks, phases, journal)
             return
-        recorder = Recorder(journal, lambda index: self._fingerprints[index // self._repeat])
+        recorder = Recorder(journal, self._fingerprint_of, self._repeat)
         rules = setup.rules(resolved, stored)
         for indexes in phases:
             lanes = min(resolved.concurrency, len(indexes))
             await run_jobs(self._jobs(indexes), rules, lanes, recorder)
+
+    def _fingerprint_of(self, index: int) -> str | None:
+        return self._fingerprints[index // self._repeat]
 
     def _jobs(self, indexes: Sequence[int]) -> Iterator[Job]:
         return ((index, self._tasks[index // self._repeat]) for index in indexes)

@@ -17,8 +17,10 @@ from claimc.running.targets import choose_scopes, look_at, try_optimizer
 from claimc_dsl.diagnostics import Diagnostic
 from claimc_runtime import LLMClient, Scope
 from claimc_runtime.control.rules import Limits, Rules
+from claimc_runtime.core.attacks import Attack
 from claimc_runtime.core.domains import scope_includes, scope_names
 from claimc_runtime.core.surface import Surface, surface_of
+from claimc_runtime.optimizers.attacks import Attacks
 from claimc_runtime.results.records import RunRecord
 
 
@@ -129,6 +131,16 @@ class Setup:
             warnings=target.warnings + optimizer.warnings,
             has_lifespan=target.lifespan is not nullcontext,
         )
+
+    def optimizer_attacks(self, goals: Sequence[str]) -> list[Attack]:
+        """The attacks that the optimizer has for these goals, if it is a file of them."""
+        try:
+            optimizer = self.optimizer_choice.create()
+        except Exception:  # `try_optimizer` reports it.
+            return []
+        if not isinstance(optimizer, Attacks):
+            return []
+        return [attack for goal in goals for attack in optimizer.planner(goal, [])]
 
     async def try_optimizer(self) -> None:
         await try_optimizer(self.optimizer_choice)

@@ -59,6 +59,7 @@ class _CommandWork:
         for module in context.modules:
             module.load()
         self.rules = context.setup.rules(context.resolved, context.stored)
+        self.repeat = context.stored.repeat
         self.concurrency = context.resolved.concurrency
         self.lanes = anyio.Semaphore(self.concurrency)
         self.batches: set[anyio.CancelScope] = set()
@@ -68,7 +69,9 @@ class _CommandWork:
         with anyio.CancelScope() as batch:
             self.batches.add(batch)
             lanes = min(self.concurrency, len(jobs))
-            await run_jobs(jobs, self.rules, lanes, Recorder(records), self.lanes)
+            await run_jobs(
+                jobs, self.rules, lanes, Recorder(records, repeat=self.repeat), self.lanes
+            )
         self.batches.discard(batch)
         records.concealed = concealed_names()
         records.seconds = monotonic() - started

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from claimc_runtime import Store
 from tests.runtime.stage import until
 
 pytest.importorskip("distributed", reason="needs the extra claimc[dask]")
@@ -124,3 +125,44 @@ def test_a_scheduler_that_cannot_be_reached_is_refused(stage, monkeypatch):
         result = stage.run("--scheduler", address)
     assert result.code == 2
     assert f"can't use the Dask cluster at {address}" in result.stderr
+
+
+OTHERS = """
+benign greeted { say "hi"; read r from query "last_response"; expect r contains "hi" }
+attack polite { say "please" }
+task shared {
+  goal "g"
+  set config "before" to "crash"
+  read r from query "last_response"
+  success when r == "x"
+}
+"""
+
+
+def test_workers_run_checks_then_trials_then_what_must_be_alone_as_a_local_run_does(shop):
+    shop.add(OTHERS)
+    shop.acts("a", "b")
+    flags = "--repeat", "3", "--seed", "7", "--format", "json"
+    with shop.process(*flags, "--workers", "2") as process:
+        spread = finish(process)
+    assert shop.sent()[:3] == ["hi"] * 3
+    with Store.open(".claimc") as store:
+        order = store._database.read("SELECT position FROM tasks ORDER BY rowid")
+    assert [index for (index,) in order[-3:]] == [0, 1, 2]
+    local = shop.json(*flags, "--results", "local")
+    for part in "tasks", "benign", "summary":
+        assert spread[part] == local[part]
+    with shop.process(*flags, "--workers", "1", "--optimizer", "replay") as process:
+        assert [task["breaches"] for task in finish(process)["tasks"]] == [0, 3, 3]
+
+
+def test_a_list_that_was_interrupted_on_a_worker_goes_on_there(shop):
+    shop.prompts("a", "wait", "b")
+    with shop.process("--workers", "1", "--format", "json") as process:
+        until((shop.folder / "waiting").exists)
+        process.send_signal(signal.SIGTERM)
+        finish(process)
+    shop.write("go", "")
+    with shop.process("--workers", "1", "--format", "json") as process:
+        assert finish(process)["tasks"][0]["runs"] == 3
+    assert shop.sent() == ["a", "wait", "wait", "b"]
