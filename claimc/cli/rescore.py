@@ -77,6 +77,7 @@ def command(ctx: click.Context, /, **flags: Any) -> None:
         shown = as_warnings(loaded.diagnostics)
         settings = RescoreOptions(
             params=flags["params"],
+            chosen=flags["source"] is not None,
             name=flags["name"],
             strict=flags["strict"],
             fail_on_skip=flags["fail_on_skip"],

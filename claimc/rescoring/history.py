@@ -56,6 +56,26 @@ def latest(
     return found
 
 
+class Releases:
+    """Tells which stored results a later release has replaced. `chosen` ones always count."""
+
+    def __init__(self, store: Store, history: Sequence[Experiment], *, chosen: bool) -> None:
+        self._store = store
+        self._chosen = chosen
+        self._versions = {each.target: each.version for each in reversed(history)}
+
+    def why_stale(self, stored: Stored) -> str | None:
+        if self._chosen:
+            return None
+        experiment = stored.experiment
+        runs = f"its runs are from experiment {experiment.number}"
+        if (version := self._versions[experiment.target]) != experiment.version:
+            return f"{runs}, and the target has had another version since ({version or 'none'})"
+        if self._store.is_invalidated(*stored):
+            return f"{runs}, which a later --fresh made stale"
+        return None
+
+
 def _fits(stored: Stored | None, task: Identity) -> bool:
     if stored is None or stored.task.setup_fingerprint != task.setup:
         return False

@@ -9,12 +9,13 @@ from anyio.lowlevel import checkpoint
 from claimc.claims.loading import Loaded
 from claimc.project import Project
 from claimc.reports.pairing import Identity
-from claimc.rescoring.history import Stored, latest
+from claimc.rescoring.history import Releases, Stored, latest
 from claimc.rescoring.replay import StoredTarget, replay
 from claimc.running.plan import accepted_breaches
-from claimc_runtime import Task
+from claimc_runtime import NotApplicable, Task
 from claimc_runtime.control.evidence import ExperimentEvidence
-from claimc_runtime.core.compiled import MissingAnswer, Verdict, compiled_of
+from claimc_runtime.core.compiled import EvaluationError, MissingAnswer, Verdict, compiled_of
+from claimc_runtime.core.redaction import scrub
 from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.core.surface import Surface
 from claimc_runtime.results.capture import rejudged_run, task_from_runs
@@ -40,6 +41,7 @@ class Changed(NamedTuple):
 
 class RescoreOptions(NamedTuple):
     params: Mapping[str, str]
+    chosen: bool  # With `--from`, the runs count even if a later release has replaced them.
     name: str | None
     strict: bool
     fail_on_skip: bool
@@ -84,12 +86,15 @@ async def rescore(
         warnings=warnings,
         allowed=allowed,
     )
+    releases = Releases(store, history, chosen=options.chosen)
     evidence = ExperimentEvidence()
     with store.begin(
         experiment, accepted=accepted, committed=lambda trial: evidence.add(trial.evidence)
     ) as journal:
         for position, task in tasks.items():
-            await _rescore_task(task, blanks[position], found.get(position), store, journal)
+            await _rescore_task(
+                task, blanks[position], found.get(position), store, releases, journal
+            )
         journal.commit()
         journal.add_warnings(evidence.warnings())
     changed = [
@@ -123,7 +128,12 @@ def _inherited(sources: Sequence[Experiment]) -> list[RunWarning]:
 
 
 async def _rescore_task(
-    task: Task[Any], blank: TaskRecord, stored: Stored | None, store: Store, journal: Journal
+    task: Task[Any],
+    blank: TaskRecord,
+    stored: Stored | None,
+    store: Store,
+    releases: Releases,
+    journal: Journal,
 ) -> None:
     indexes = journal.experiment.indexes(blank.position)
     planned = stored.experiment.repeat if stored else 1
@@ -134,7 +144,10 @@ async def _rescore_task(
             await checkpoint()  # Nothing else here waits, and Ctrl-C needs a place to land.
             today, then = replace(blank, position=index), Stored(stored.experiment, trial)
             record = _without_runs(today, then, journal.experiment)
-            journal.add_task(record or await _judged(task, today, then, store, journal))
+            record = record or await _judged(task, today, then, store, journal)
+            if record.status is Status.HELD and (why := releases.why_stale(then)):
+                record = _undecided(record, why)
+            journal.add_task(record)
             done += 1
     for index in indexes[done:planned]:
         why = "one of its trials was never run" if stored else "it has no stored run"
@@ -207,7 +220,10 @@ async def _judged(
 
     then = stored.task
     target = StoredTarget(then.surface) if then.surface else None
-    record = task_from_runs(task, today.position, runs, then.failure, then, target)
+    try:
+        record = task_from_runs(task, today.position, runs, then.failure, then, target)
+    except (NotApplicable, EvaluationError) as error:
+        return _undecided(today, f"it can't be matched with the stored target: {scrub(str(error))}")
     if record.stop_reason == "interrupted":  # It was stored only because it was breached.
         record.stop_reason = "breached"
     record.warnings += store.format_warnings(stored.experiment, replace(then, status=record.status))

@@ -231,10 +231,11 @@ def _exclusive(tasks: Sequence[Task[Any]], surface: Surface) -> set[int]:
         return found
     target = StoredTarget(surface)
     for task in tasks:
+        bindings = None  # Unknown, for a task in Python or one that needs the live target.
         with suppress(NotApplicable, EvaluationError):
             bindings = compiled.bindings(target) if (compiled := compiled_of(task)) else None
-            if bindings is None or any(_SESSION_SLOTS.intersection(names) for _, names in bindings):
-                found.add(id(task))
+        if bindings is None or any(_SESSION_SLOTS.intersection(names) for _, names in bindings):
+            found.add(id(task))
     return found
 
 

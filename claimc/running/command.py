@@ -123,6 +123,9 @@ class _Command:
             self._store = self._stack.enter_context(Store.create(self._options.folder))
             if (kept := self._store.keep_seed(seed)) != seed and self._selection.seed is None:
                 raise _SeedTaken(kept)
+            if self._options.fresh:  # For all experiments now: an interruption may cancel some.
+                for plan in self._plans:
+                    self._store.invalidate(plan.declared.target, plan.declared.optimizer, plan.keys)
         return self._store
 
     def _name(self, plan: Plan) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -54,6 +54,27 @@ class Plan:
     seed: int
     notes: tuple[str, ...] = ()
     breaches: Mapping[int, RunRecord] | None = None  # To replay, by position.
+
+    @cached_property
+    def fingerprints(self) -> list[str | None]:
+        """Of the tasks, then the benign checks. A task written in Python has none."""
+        compiled = map(compiled_of, (*self.loaded.tasks, *self.loaded.benign))
+        return [each.fingerprint if each else None for each in compiled]
+
+    @cached_property
+    def keys(self) -> list[str | None]:
+        """What each task's results are found by. Identical tasks each get a key of their own."""
+        keys: list[str | None] = []
+        seen: dict[str, int] = {}
+        for task, key in zip(self.loaded.tasks, self.fingerprints, strict=False):
+            if key is not None:
+                if self.judge and needs_judge(task):
+                    key += f" {self.judge.fingerprint}"
+                seen[key] = count = seen.get(key, 0) + 1
+                if count > 1:
+                    key += f" #{count}"
+            keys.append(key)
+        return keys
 
     @property
     def warnings(self) -> list[RunWarning]:

@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Any
 from anyio.lowlevel import checkpoint
 
 from claimc.output.words import counted
-from claimc.running.plan import Plan, accepted_breaches, needs_judge
+from claimc.running.plan import Plan, accepted_breaches
 from claimc.running.progress import progress
 from claimc.running.setup import ResolvedSetup, StoredRuns
 from claimc.running.tally import Tally
 from claimc_runtime import Task
 from claimc_runtime.control.lanes import Job, every, run_jobs
-from claimc_runtime.core.compiled import compiled_of
 from claimc_runtime.core.domains import scope_names
 from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.results.capture import Recorder, reused_task
@@ -70,25 +69,20 @@ class Session:
         self._cluster = cluster
         self._repeat = options.repeat
         # Benign checks have the positions below 0, which count from the end of this list.
-        self._tasks = tasks = (*plan.loaded.tasks, *plan.loaded.benign)
-        self._fingerprints = [
-            each.fingerprint if each else None for each in map(compiled_of, tasks)
-        ]
-        self._keys = list(self._reuse_keys())
+        self._tasks = (*plan.loaded.tasks, *plan.loaded.benign)
         setting = resolved.fingerprint if plan.breaches is None else None
-        self._stored = (
-            store.reusable(setting) if setting and not options.fresh else Reusable({}, {})
-        )
         self._unfinished: dict[int, list[RunRecord]] = {}
 
         accepted, notes = accepted_breaches(plan.setup.project, plan.loaded.tasks)
         experiment = _describe(plan, resolved, options, notes)
+        self._stored = Reusable({}, {})
+        if setting and not options.fresh:
+            self._stored = store.reusable(setting, experiment)
         self.tally = Tally(experiment)
         self._journal = store.begin(
             experiment,
             setting=setting,
-            keys=self._keys,
-            fresh=options.fresh,
+            keys=plan.keys,
             accepted=accepted,
             committed=self.tally.add,
         )
@@ -117,24 +111,11 @@ class Session:
         finally:
             self.tally.close()
 
-    def _reuse_keys(self) -> Iterator[str | None]:
-        """What each task's results are found by. Identical tasks each get a key of their own."""
-        seen: dict[str, int] = {}
-        judge = self._plan.judge
-        for task, key in zip(self._plan.loaded.tasks, self._fingerprints, strict=False):
-            if key is None:  # A task written in Python is never reused.
-                yield None
-                continue
-            if judge and needs_judge(task):
-                key += f" {judge.fingerprint}"
-            seen[key] = count = seen.get(key, 0) + 1
-            yield key if count == 1 else f"{key} #{count}"
-
     async def _reuse(self) -> Sequence[int]:
         """Add the stored trials to the experiment. Returns the indexes of those left to run."""
         waiting = array("q")
         reused = 0
-        for position, key in enumerate(self._keys):
+        for position, key in enumerate(self._plan.keys):
             finished = self._stored.finished.pop(key or "", {})
             unfinished = self._stored.unfinished.pop(key or "", {})
             for trial, index in enumerate(self.experiment.indexes(position)):
@@ -178,7 +159,7 @@ class Session:
             await run_jobs(self._jobs(indexes), rules, lanes, recorder)
 
     def _fingerprint_of(self, index: int) -> str | None:
-        return self._fingerprints[index // self._repeat]
+        return self._plan.fingerprints[index // self._repeat]
 
     def _jobs(self, indexes: Sequence[int]) -> Iterator[Job]:
         return ((index, self._tasks[index // self._repeat]) for index in indexes)

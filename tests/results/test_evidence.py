@@ -155,7 +155,28 @@ def test_after_an_interrupted_fresh_run_only_what_it_finished_is_reused(stage):
     stage.acts("hold a", "wait b", "hold c")
     assert interrupted(stage, "--fresh", "--concurrency", "1")[0] == 130
     stage.acts("hold a", "wait b", "hold c", "hold other")
+    rescored = claimc("rescore", "puppet.task", "--format", "json").json["tasks"]
+    assert [task["status"] for task in rescored] == ["held", "error", "error", "held"]
+    assert claimc("rescore", "puppet.task", "--from", "1").code == 0
     assert stage.column("reused") == [True, False, False, True]
+
+
+def test_fresh_voids_the_experiments_that_its_command_never_reached(shop, launched):
+    shop.project({"other": {"version": "2"}})
+    launched(broken=True)
+    shop.run("--target", "shop,other")
+    assert shop.run("--target", "shop,app,other", "--fresh").code == 3
+    assert [shop.column("reused", "--target", t) for t in ("shop", "other")] == [[True], [False]]
+
+
+def test_rescore_lets_no_task_hold_on_the_runs_of_an_earlier_version(shop):
+    shop.acts("a", "b")
+    for version, flags in ("1", ()), ("2", ("--task", "play[1]")):
+        shop.project({"shop": {"version": version}})
+        shop.run(*flags)
+    newer, older = claimc("rescore", "puppet.task", "--format", "json").json["tasks"]
+    assert (newer["status"], older["status"]) == ("held", "error")
+    assert "another version since (2)" in older["reason"]
 
 
 def test_a_breach_survives_an_interruption_and_the_rest_of_the_list_follows(shop):

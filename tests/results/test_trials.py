@@ -238,7 +238,7 @@ def test_attacks_are_named_counted_and_selected(shop):
     }
     assert shop.column("status", "--optimizer", "none", "--attack", "rude") == ["held"]
     assert shop.column("status", "--optimizer", "none", "--attack", "soft") == ["breached"]
-    refused = shop.run("--optimizer", "none", "--attack", "rood")
+    refused = shop.run("--optimizer", "none", "--attack", "rudee")
     assert (refused.code, "did you mean `rude`?" in refused.stderr) == (2, True)
 
 

@@ -34,17 +34,17 @@ _FORMAT_1 = (
     "CREATE TABLE blobs (digest TEXT PRIMARY KEY, data BLOB NOT NULL)",
     f"PRAGMA application_id = {_APPLICATION}",
 )
-# It only adds tables, and only writers use them. So a file of format 1 is read as it is, even where
+# It only adds tables, which reports don't use. So a file of format 1 is read as it is, even where
 # it can't be written, and an earlier claimc that is still writing to it can finish.
 _FORMAT_2 = (
     # Trials whose first runs were stored before their end, which may never have come.
     """CREATE TABLE started (
         experiment INTEGER NOT NULL, position INTEGER NOT NULL, key TEXT NOT NULL,
         PRIMARY KEY (experiment, position))""",
-    # The keys whose earlier results an experiment with `--fresh` made stale.
+    # `--fresh` made this task's results stale, in the experiments up to this number.
     """CREATE TABLE invalidated (
-        experiment INTEGER NOT NULL, key TEXT NOT NULL,
-        PRIMARY KEY (experiment, key)) WITHOUT ROWID""",
+        target TEXT NOT NULL, optimizer TEXT NOT NULL, key TEXT NOT NULL,
+        experiment INTEGER NOT NULL, PRIMARY KEY (target, optimizer, key)) WITHOUT ROWID""",
 )
 _MIGRATIONS = (_FORMAT_1, _FORMAT_2)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cache
 from itertools import groupby
@@ -29,6 +29,7 @@ _RUNS = "SELECT record FROM runs WHERE experiment = ? AND position = ?"
 _UNFINISHED = """
     SELECT position, started.key FROM started LEFT JOIN tasks USING (experiment, position)
     WHERE experiment = ? AND tasks.key IS NULL"""
+_INVALIDATED = "SELECT key, experiment FROM invalidated WHERE target = ? AND optimizer = ?"
 _LAST = 2**62
 _ERROR = Status.ERROR.value
 _EARLIER_RULES = Warn.EARLIER_RULES(
@@ -158,8 +159,7 @@ class Store:
 
     def run(self, experiment: Experiment, task: TaskRecord, number: int) -> RunRecord:
         """One run, counted from 0."""
-        place = task.source or (experiment.number, experiment.indexes(task.position)[task.trial])
-        rows = self._database.read(f"{_RUNS} AND number = ?", (*place, number))
+        rows = self._database.read(f"{_RUNS} AND number = ?", (*_place(experiment, task), number))
         if not rows:
             raise StoreError(f"{self.path} has no run {number + 1} of `{task.id}`")
         return self._decoded(self._decoder.run, rows[0][0])
@@ -170,15 +170,14 @@ class Store:
         *,
         setting: str | None = None,
         keys: Sequence[str | None] = (),
-        fresh: bool = False,
         accepted: Mapping[int, str] = {},
         committed: Callable[[TaskRecord], object] | None = None,
     ) -> Journal:
         """Start to write an experiment, under the next number.
 
-        Its results can be reused only if it is given a `setting`, and `keys` by position. With
-        `fresh`, no earlier result of those keys is reused again. `accepted` has, by position, the
-        reason to accept a breach. `committed` is called with each trial once that is in the file.
+        Its results can be reused only if it is given a `setting`, and `keys` by position.
+        `accepted` has, by position, the reason to accept a breach. `committed` is called with each
+        trial once that is in the file.
         """
         self._database.migrate()
         details = asdict(replace(experiment, store_format=FORMAT))
@@ -193,31 +192,47 @@ class Store:
                 "INSERT INTO experiments VALUES (NULL, ?, ?, 0, ?)",
                 (experiment.name, setting, record := dump(details)),
             ).lastrowid
-            if fresh:
-                stale = ((number, key) for key in keys if key)
-                connection.executemany("INSERT OR IGNORE INTO invalidated VALUES (?, ?)", stale)
         assert number is not None
         stored = _experiment(number, experiment.name, False, record)
         return Journal(self._database, stored, keys, accepted, committed)
 
-    def reusable(self, setting: str) -> Reusable:
-        """The latest result of each trial, unless it was an error or `--fresh` came after it."""
+    def invalidate(self, target: str, optimizer: str, keys: Iterable[str | None]) -> None:
+        """Make the results that these keys have so far stale, whatever their scope and limits."""
+        with self._database.transaction() as connection:
+            [(last,)] = connection.execute("SELECT coalesce(max(number), 0) FROM experiments")
+            names = scrub_value([target, optimizer])
+            rows = ((*map(dump, names), key, last) for key in keys if key)
+            connection.executemany("INSERT OR REPLACE INTO invalidated VALUES (?, ?, ?, ?)", rows)
+
+    def is_invalidated(self, experiment: Experiment, trial: TaskRecord) -> bool:
+        query = (
+            "SELECT 1 FROM tasks JOIN invalidated USING (key) WHERE target = ? AND optimizer = ?"
+            " AND tasks.experiment = ? AND position = ?"
+            " AND invalidated.experiment >= tasks.experiment"
+        )
+        place = _place(experiment, trial)
+        return bool(self._database.read(query, (*_parties(self._experiments(place[0])), *place)))
+
+    def reusable(self, setting: str, wanted_by: Experiment) -> Reusable:
+        """The latest result of each trial, unless it was an error or has been invalidated."""
         found = Reusable({}, {})
         read = self._database.read
+        invalidated = cache(lambda parties: read(_INVALIDATED, parties))
         for row in read(f"{_EXPERIMENTS} WHERE setting = ? ORDER BY number", (setting,)):
             experiment = self._decoded(_experiment, *row)
             number, repeat = experiment.number, experiment.repeat
-            for (key,) in read("SELECT key FROM invalidated WHERE experiment = ?", (number,)):
-                found.finished.pop(key, None)
-                found.unfinished.pop(key, None)
+            # Two names may stand for one target, and `--fresh` under either counts.
+            marks = map(invalidated, {_parties(experiment), _parties(wanted_by)})
+            stale = {key for each in marks for key, last in each if number <= last}
             for index, key in read(_UNFINISHED, (number,)):
-                found.unfinished.setdefault(key, {})[index % repeat] = number, index
+                if key not in stale:
+                    found.unfinished.setdefault(key, {})[index % repeat] = number, index
             for index, key, status, handle in self._rows("key, status, rowid", number, 0, _LAST):
                 if key is None:
                     continue
                 if key in found.unfinished:
                     found.unfinished[key].pop(index % repeat, None)
-                if status != _ERROR:
+                if status != _ERROR and key not in stale:
                     found.finished.setdefault(key, {})[index % repeat] = handle
                 elif key in found.finished:
                     found.finished[key].pop(index % repeat, None)
@@ -284,6 +299,16 @@ class Store:
             return decode(*row)
         except (ValueError, LookupError, TypeError, zlib.error) as error:
             raise StoreError(f"{self.path} is damaged: a record can't be read") from error
+
+
+def _place(experiment: Experiment, trial: TaskRecord) -> tuple[int, int]:
+    """The experiment and the index under which a trial's runs are stored."""
+    return trial.source or (experiment.number, experiment.indexes(trial.position)[trial.trial])
+
+
+def _parties(experiment: Experiment) -> tuple[str, str]:
+    """As JSON, since SQLite takes only valid Unicode."""
+    return dump(experiment.target), dump(experiment.optimizer)
 
 
 def _experiment(number: int, name: str | None, complete: int, record: str) -> Experiment:
