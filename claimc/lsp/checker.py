@@ -1,4 +1,4 @@
-"""Decides when to check which document, and keeps that work away from the requests."""
+"""Decides when to check which document, and runs the checks in the background."""
 
 import asyncio
 from collections.abc import Callable, Iterable

@@ -10,6 +10,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from lsprotocol import types
 
@@ -21,11 +22,11 @@ from claimc.lsp.model import Model, Place
 from claimc.lsp.workspace import View
 from claimc_compiler import signatures
 from claimc_compiler.data import SUFFIXES
-from claimc_compiler.files import BUILTIN, SHIPPED, SPEC_SUFFIXES
+from claimc_compiler.files import SPEC_SUFFIXES, Files, shipped_names
+from claimc_compiler.packages import package_names
 from claimc_compiler.passes.scopes import Meaning, can_be_given, is_callable
 from claimc_compiler.terms import Const, Op, Symbol
 from claimc_compiler.types import ANY, Type
-from claimc_dsl import ast, parse
 from claimc_dsl.statements import STATEMENTS, allowed_in
 from claimc_dsl.syntax.scanner import Token, is_name
 from claimc_runtime.support.builtins.registry import Builtin
@@ -34,6 +35,7 @@ from claimc_runtime.support.rows import column_key
 Item = types.CompletionItem
 Kind = types.CompletionItemKind
 
+_RUNNABLE = re.compile(rb"(?m)^(?:task|attack|benign)(?: \w|s?:)")
 _MARKER = "cursor_marker_"
 _KEYWORDS = (
     *("true", "false", "null", "not", "and", "or", "in", "contains", "icontains", "matches"),
@@ -167,13 +169,7 @@ def _in_text(view: View, before: list[Token], start: int, offset: int) -> Iterat
 
 def _paths(view: View, typed: str, function: str) -> Iterator[Item]:
     if function == "use":
-        for path in sorted(SHIPPED.glob("*.task")):
-            statements = parse(path.read_text(encoding="utf-8"), path.name)[0].statements
-            if not any(
-                isinstance(statement, ast.Task | ast.Attack | ast.Benign)
-                for statement in statements
-            ):
-                yield Item(BUILTIN + path.stem, kind=Kind.Module)
+        yield from (Item(name, kind=Kind.Module) for name in _libraries(view))
     prefix = typed[: typed.rfind("/") + 1]
     try:
         folder = (view.file.path.parent / prefix).resolve()
@@ -187,6 +183,16 @@ def _paths(view: View, typed: str, function: str) -> Iterator[Item]:
             yield Item(f"{prefix}{name}/", kind=Kind.Folder)
         elif name.lower().endswith(_PATH_SUFFIXES[function]):
             yield Item(prefix + name, kind=Kind.File)
+
+
+def _libraries(view: View) -> Iterator[str]:
+    """Each `package:name` that is one file with nothing to run."""
+    for package in package_names():
+        with suppress(OSError):  # A broken package offers nothing.
+            for name in shipped_names(package):
+                file, *others = Files(view.file.root).named(f"{package}:{name}")
+                if not (others or _RUNNABLE.search(file.path.read_bytes())):
+                    yield f"{package}:{name}"
 
 
 def _quoted(text: str) -> str:

@@ -65,7 +65,7 @@ def statement_at(source: str, offset: int) -> Statement:
 
 
 def _tokens(source: str) -> Iterator[tuple[Token, bool]]:
-    """Each token, and whether it starts a statement. What one leaves open ends with it."""
+    """Each token, and whether it starts a statement. An unclosed text ends with its line."""
     position, previous = 0, ";"
     while position < len(source):
         start, position = position, len(source)
@@ -127,7 +127,7 @@ class StatementParser:
 
 
 def repaired(source: str, statement: Statement) -> str:
-    """`source` with what this statement lacks, and without what can't fit. No line moves."""
+    """`source` with this statement completed and its invalid tokens removed. No line moves."""
     parser = StatementParser(statement.keyword)
     pieces: list[str] = []
     end = 0

@@ -24,7 +24,7 @@ _WATCHED = sorted({suffix.lstrip(".") for suffix in (*SUFFIXES, "task", "txt", "
 
 class Server(LanguageServer):
     def __init__(self) -> None:
-        # Whole texts, since pygls would apply a partial change by other lines than the editor's.
+        # Full sync: pygls splits lines at U+2028, so it would misplace an incremental change.
         super().__init__("claimc", version("claimc"), types.TextDocumentSyncKind.Full)
         self.checker = Checker(self._checkable, self.text_document_publish_diagnostics)
         self.buffers: dict[str, Buffer] = {}
@@ -81,7 +81,7 @@ def _initialized(params: types.InitializedParams) -> None:
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
 def _opened(params: types.DidOpenTextDocumentParams) -> None:
-    # It may be a file that another one has missed so far.
+    # Recheck all documents: one of them may use this file, which was missing until now.
     server.checker.schedule([server.update(params.text_document.uri).uri, *server.buffers])
 
 

@@ -133,10 +133,10 @@ async def test_a_spec_follows_the_unsaved_library_that_it_uses(editor, spec):
 
 
 async def test_a_spec_follows_its_data_on_disk(editor, spec):
-    [registration] = editor.registered
-    assert "csv" in registration.register_options["watchers"][0]["globPattern"]
     text = ROWS + '  set config "p" to code\n  success when reveals(events, code + row.late)\n}\n'
     assert "late" in (await editor.check(spec, text))[0].message
+    [registration] = editor.registered
+    assert "csv" in registration.register_options["watchers"][0]["globPattern"]
     data = write(spec.with_name("rows.csv"), "late\nx\n")
     change = types.FileEvent(data.as_uri(), types.FileChangeType.Changed)
     editor.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([change]))
@@ -271,7 +271,7 @@ async def test_a_buffer_that_has_no_file_yet(editor):
         (HEAD + 'benign b for n in [1] {\n  say "x"\n  expect ‸\n}', "replies n", "passed success"),
         (HEAD + 'benign b {\n  example "e" {\n    expect ‸\n  }\n}', "passed replies", "success"),
         ('benign b {\n  example "e" { expect passed }\n  expect true\n  ‸\n}', "say", "given"),
-        ('use "‸', "builtin:chat builtin:agent lib.task", "rows.csv builtin:leaks"),
+        ('use "‸', "builtin:chat builtin:agent lib.task", "rows.csv builtin:leaks builtin:attacks"),
         ('let d = load("ro‸")', "rows.csv shop.json", "lib.task builtin:chat"),
     ],
 )

@@ -264,6 +264,8 @@ def _help(error: ErrorContext) -> str | None:
             return "a choice needs both sides: `a if condition else b`"
         if token.kind == "QUOTE" and error.recent[-1].kind == "UNQUOTE" and "," not in expected:
             return "join two texts with `+`"
+        if token.kind == "," and error.keyword == "say" and not error.brackets:
+            return 'for several messages, write a list: `say ["a", "b"]`'
         if error.touches_previous and error.recent[-1].kind == "UNQUOTE":
             return f"the text ended at this quote; to keep one inside, write `\\{previous[0]}`"
     if any(bracket.kind == "{{" for bracket in error.brackets):

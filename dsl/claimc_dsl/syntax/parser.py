@@ -21,7 +21,7 @@ _RESTART = rf"(?m)^([ \t]*)(\}}|(?:{'|'.join(STATEMENTS)})\b)"
 
 
 def empty_header(block: str) -> str:
-    """The least that opens such a block."""
+    """The shortest source that opens such a block."""
     return 'example "" {' if block == "example" else f"{block} _ {{"
 
 
@@ -45,7 +45,7 @@ class Parser:
         """The value of a spec without its broken statements, each of which adds a problem."""
         position, recovered = 0, False
         while error := self._feed(scan(self._source, position)):
-            # What was skipped may have held a brace, so one that is missing now proves nothing.
+            # Skipped text may have held a brace, so unbalanced braces are no longer reported.
             if not (recovered and error.token.kind in ("}", END) and not error.statement):
                 problems.append(self._explain(error))
             recovered = True
@@ -69,7 +69,7 @@ class Parser:
         return None
 
     def _too_deep(self) -> bool:
-        """Stops early what `check_depth` would refuse, and brackets that make no node."""
+        """Catches deep nesting early, including brackets that make no node for `check_depth`."""
         return self._depth > MAX_DEPTH or len(self._lalr.values) > _MAX_PENDING
 
     def _end_statement(self, before: Token) -> None:
@@ -95,7 +95,7 @@ class Parser:
         line = self._line_start(first.start)
         indent = self._indent(first.start)
 
-        # A line that was taken as the rest of this statement may be one of its own.
+        # The failing line may be a new statement that was read as a continuation.
         after = max(line + 1, position + 1, self._line_start(error.token.start))
         header = re.compile(r"\{[ \t]*(#.*)?$", re.MULTILINE)
         in_header = first.text in BLOCKS and lalr.takes(first.text)

@@ -26,7 +26,7 @@ _HOLE_IN_COMMENT = re.compile(r"(?:[ \t]+|\s+(?=#\{\{))(#.*\{\{.*)")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-class _Measured(NamedTuple):
+class _SizedNode(NamedTuple):
     """A node, with its size and depth as they are when its aliases are written out."""
 
     node: Node
@@ -35,7 +35,7 @@ class _Measured(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Open:
+class _OpenCollection:
     start: int
     anchor: str | None
     flow: bool
@@ -66,8 +66,8 @@ class _Composer:
     def __init__(self, text: str, locate: Locate) -> None:
         self._text = text
         self._locate = locate
-        self._open = [_Open(0, None, flow=False)]
-        self._anchors: dict[str, _Measured] = {}
+        self._open = [_OpenCollection(0, None, flow=False)]
+        self._anchors: dict[str, _SizedNode] = {}
         self._aliased = 0
         self._problems: list[Diagnostic] = []
 
@@ -77,7 +77,7 @@ class _Composer:
             start, end = event.start_mark.index, event.end_mark.index
             if isinstance(event, yaml.ScalarEvent):
                 scalar = self._scalar(event, start, end)
-                self._add(_Measured(scalar, _VALUE_SIZE + len(scalar.text), 1), event.anchor)
+                self._add(_SizedNode(scalar, _VALUE_SIZE + len(scalar.text), 1), event.anchor)
             elif isinstance(event, yaml.CollectionStartEvent):
                 self._begin(event, start)
             elif isinstance(event, yaml.CollectionEndEvent):
@@ -99,7 +99,7 @@ class _Composer:
     def _refuse(self, diagnostic: Diagnostic) -> NoReturn:
         raise DiagnosticError(*self._problems[:MAX_SYNTAX_ERRORS], diagnostic)
 
-    def _add(self, measured: _Measured, anchor: str | None) -> None:
+    def _add(self, measured: _SizedNode, anchor: str | None) -> None:
         if anchor:
             self._anchors[anchor] = measured
         parent = self._open[-1]
@@ -140,7 +140,7 @@ class _Composer:
             self._refuse(messages.unquoted_hole(self._text, start, self._locate))
         if len(self._open) >= MAX_DEPTH:
             self._refuse(too_deep(self._locate(start, start + 1), "flatten the data"))
-        self._open.append(_Open(start, event.anchor, bool(event.flow_style)))
+        self._open.append(_OpenCollection(start, event.anchor, bool(event.flow_style)))
 
     def _finish(self, mapping: bool, end: int) -> None:
         done = self._open.pop()
@@ -148,7 +148,7 @@ class _Composer:
         if done.children and not done.flow and done.children[-1].span > span:
             span = span.to(done.children[-1].span)
         node = self._mapping(done.children, span) if mapping else Sequence((*done.children,), span)
-        self._add(_Measured(node, done.size, done.depth + 1), done.anchor)
+        self._add(_SizedNode(node, done.size, done.depth + 1), done.anchor)
 
     def _mapping(self, children: list[Node], span: Span) -> Mapping:
         entries: list[tuple[Scalar, Node]] = []
@@ -182,7 +182,7 @@ class _Composer:
         entries.update((entry[0].text, entry) for entry in own)
         return tuple(entries.values())
 
-    def _alias(self, name: str, span: Span) -> _Measured:
+    def _alias(self, name: str, span: Span) -> _SizedNode:
         if name not in self._anchors:
             self._refuse(
                 Syntax.BAD_YAML.at(

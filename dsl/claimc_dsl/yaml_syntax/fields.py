@@ -35,7 +35,10 @@ def unknown_key(key: Scalar, record: Record) -> Diagnostic:
     homes = [other.noun for other in keys.RECORDS if key.text in other.keys]
     listing = f"the keys here are {one_of([f'`{name}`' for name in known])}"
     if meant := record.aliased(key.text):
-        help = f"did you mean `{meant}`?"
+        is_step = record is keys.ATTACK and key.text in keys.STEP.keys
+        help = (
+            f"put it under `steps`: `- {key.text}: ...`" if is_step else f"did you mean `{meant}`?"
+        )
     elif homes:
         return misplaced_key(key, _inside(record))
     else:
