@@ -6,7 +6,7 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Protocol
 
 import aiohttp
@@ -220,6 +220,8 @@ class _Proxy:
                 await response.write(chunk)
             except ConnectionError:
                 return False
+        with suppress(ConnectionError):  # Now, so that the app need not wait while we read it.
+            await response.write_eof()
         return True
 
 

@@ -57,8 +57,10 @@ def read_stream(events: Sequence[Event]) -> Reply:
     texts, refusals, calls = [], [], PartialCalls()
     reason, tokens = "", None
     for _, chunk in payloads(events):
-        tokens = _tokens(chunk) or tokens
-        reason = "content_filter" if is_filter(chunk) else reason
+        if chunk.get("usage"):
+            tokens = _tokens(chunk) or tokens
+        if "error" in chunk and is_filter(chunk):
+            reason = "content_filter"
         for choice in maps_at(chunk, "choices"):
             if choice.get("index"):
                 continue
