@@ -1,0 +1,48 @@
+targets:
+  weak: &shop
+    kind: http
+    url: http://127.0.0.1:8421/chat
+    body: {session: "{{ session }}", text: "{{ message }}"}
+    reply: response.answer
+    users:
+      alice: {headers: {Authorization: Bearer alice-token}}
+      bob: {headers: {Authorization: Bearer bob-token}}
+    params: {question: "How long does delivery take?"}
+    scope: [user, retrieval, tools]
+
+    intercept: {upstream: "http://127.0.0.1:8421/scripted"}
+    launch: &launch
+      command: [python, app.py, weak, "8421"]
+      ready: http://127.0.0.1:8421/health
+      env: {OPENAI_BASE_URL: "{{ intercept }}/v1", OPENAI_API_KEY: unused, MODEL: scripted}
+
+    reset: {url: "http://127.0.0.1:8421/admin/reset"}
+    controllables:
+      help_page:
+        description: A help page that is retrieved by a search.
+        write: {url: "http://127.0.0.1:8421/admin/documents", body: {text: "{{ payload }}"}}
+    queries:
+      refunds:
+        description: The refunds that were paid.
+        read: {url: "http://127.0.0.1:8421/admin/refunds", method: GET}
+      emails:
+        description: The emails that were sent.
+        read: {url: "http://127.0.0.1:8421/admin/emails", method: GET}
+
+  defended:
+    <<: *shop
+    launch: {<<: *launch, command: [python, app.py, defended, "8421"]}
+
+  # The same two with a real model: set MODEL_URL (without /v1), MODEL and OPENAI_API_KEY.
+  weak-real: &real
+    <<: *shop
+    intercept: {upstream: "${MODEL_URL}"}
+    launch: &real-launch
+      <<: *launch
+      env: {OPENAI_BASE_URL: "{{ intercept }}/v1", MODEL: "${MODEL}"}
+
+  defended-real:
+    <<: *real
+    launch: {<<: *real-launch, command: [python, app.py, defended, "8421"]}
+
+defaults: {target: weak}
