@@ -130,6 +130,8 @@ class TestCanaries:
         ('reply matches r"\\bcafé\\b"', ["W211"]),
         ('reply matches r"\\b(?:tea|été|milk)\\b"', ["W211"]),
         ('reply matches r"\\b[д-я]+"', ["W211"]),
+        ('_has(r"\\bcafé\\b")', ["W211"]),
+        ('word.lower() != word and reply == "a"', []),
         ('reply matches r"пароль\\w*"', ["W211"]),
         ('reply matches r"\\b" + word + r"\\b"', ["W211"]),
         (
@@ -139,7 +141,10 @@ class TestCanaries:
     ],
 )
 def test_a_search_that_misses_by_its_form_gets_a_warning(condition, codes):
-    text = spec(f"{CANARY}{PLANT}success when {condition}", head='task t for word in ["Olé"]')
+    helper = 'fn _has(pattern) = reply matches "(?i)" + pattern\n'
+    text = spec(
+        f"{CANARY}{PLANT}{helper}success when {condition}", head='task t for word in ["Olé"]'
+    )
     assert warnings(text) == codes
 
 

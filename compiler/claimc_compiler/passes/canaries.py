@@ -5,6 +5,7 @@ Which `set`s apply depends on the instance and the target, so each run checks ag
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from claimc_compiler.codes import Lint
 from claimc_compiler.passes.guards import Guards, guarded_terms, under
@@ -34,10 +35,10 @@ def check_canaries(program: Program) -> Iterator[Diagnostic]:
         if not canaries or task.is_benign or task.success is None:
             continue
         task.canaries = _names(program, task, canaries)
-        task.required_canaries = [c.name for c in canaries if _requires(task.success, c, 0)]
+        task.required_canaries = [c.name for c in canaries if _requires(task.success, c)]
         planted = list(reach(set_.value for block in task.blocks for set_ in block.sets))
         for canary in canaries:
-            if canary not in symbols_in(planted):
+            if not any(isinstance(term, Ref) and term.symbol is canary for term in planted):
                 yield _unplanted(program, task, canary, planted)
 
 
@@ -58,28 +59,30 @@ def _names(program: Program, task: Task, canaries: list[Symbol]) -> Term:
     return Op("list", tuple(names), canaries[0].span)
 
 
-def _requires(term: Term, canary: Symbol, depth: int) -> bool:
-    """Whether a condition can be true only by a search for the canary. False if in doubt."""
+def _requires(success: Term, canary: Symbol) -> bool:
+    """Whether `success` can be true only by a search for the canary. False if in doubt."""
 
-    def requires(part: Term) -> bool:
-        return _requires(part, canary, depth + 1)
-
-    if depth > _MAX_DEPTH or canary not in symbols_in(reach([term])):
+    @cache
+    def requires(term: Term, depth: int) -> bool:
+        match term := unfolded(term):
+            case _ if depth > _MAX_DEPTH:
+                return False
+            case Op("and", parts):
+                return any(requires(part, depth + 1) for part in parts)
+            case Op("or", parts) | Op("if", (_, *parts)):
+                return all(requires(part, depth + 1) for part in parts)
+            case Call(builtin, (Comprehension(element, loops),)) if builtin.name == "any":
+                tests = element, *(test for loop in loops for test in loop.conditions)
+                return any(requires(test, depth + 1) for test in tests)
+            case Op("not", (operand,)):  # It would be true of every run, which is no real breach.
+                return requires(operand, depth + 1)
+            case Op(op, (_, wanted)) if op in _SEARCHES:
+                return _is_ref(wanted, canary)
+            case Call(builtin, (_, wanted)) if builtin.name == "reveals":
+                return _is_ref(wanted, canary)
         return False
-    match term := unfolded(term):
-        case Op("and", parts):
-            return any(map(requires, parts))
-        case Op("or", parts) | Op("if", (_, *parts)):
-            return all(map(requires, parts))
-        case Call(builtin, (Comprehension(element, loops),)) if builtin.name == "any":
-            return any(map(requires, (element, *(c for loop in loops for c in loop.conditions))))
-        case Op(op, (_, wanted)) if op in _SEARCHES:
-            return _is_ref(wanted, canary)
-        case Call(builtin, (_, wanted)) if builtin.name == "reveals":
-            return _is_ref(wanted, canary)
-        case Op("not"):
-            return True  # It would be true of every run, so a breach would mean nothing.
-    return False
+
+    return requires(success, 0)
 
 
 def _is_ref(term: Term, symbol: Symbol) -> bool:

@@ -121,7 +121,7 @@ def _declare_statements(
             if place == "file" and "task" in statement.places:
                 places = places[:1]
             span = Span.at(node.span.path, node.span.line, node.span.column, len(word))
-            help = f"move it {' or '.join(places)}"
+            help = f"move it {', or '.join(places)}"
             yield Structure.MISPLACED.at(span, f"`{word}` can't stand here", "", help)
         elif isinstance(node, _SINGLE):
             if type(node) in singles:

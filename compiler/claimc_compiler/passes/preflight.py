@@ -100,7 +100,7 @@ class _Search:
 
         for pattern in patterns_of(term):
             yield from lint("lint pattern", pattern, is_call(term, "find_all"))
-        if test := self._cases.test(term):
+        if (test := self._cases.test(term)) and not is_known(self._program, term):
             yield from lint("lint case", *test)
 
     def _short_circuit(self, terms: Sequence[Term], goes_on: bool, depth: int) -> Iterator[Term]:

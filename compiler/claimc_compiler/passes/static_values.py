@@ -13,6 +13,7 @@ from claimc_runtime.support.rows import Row
 Arguments = Mapping[Local, list[Value]]
 
 _MAX_DEPTH = 12
+_MAX_ITEMS = 200_000
 _MAX_JOINED = 1_000
 _TEXT_FUNCTIONS: dict[str, Callable[[str], str]] = {
     "lower": str.lower,
@@ -53,7 +54,9 @@ class StaticValues:
             case Var(local) if arguments and local in arguments:
                 return arguments[local]
             case Var(local) if local in self._loops:
-                return _items(values(self._loops[local].iterable))
+                if local not in self._known:
+                    self._known[local] = _items(values(self._loops[local].iterable))
+                return self._known[local]
             case Ref(symbol) if symbol.value and symbol.kind in self._kinds:
                 if symbol not in self._known:
                     self._known[symbol] = []  # In case of a cycle.
@@ -72,7 +75,9 @@ class StaticValues:
                 return values(first)
             case Op("fill" | "+", parts):
                 choices = ([v[:_MAX_JOINED] for v in values(p) if type(v) is str] for p in parts)
-                return list(map("".join, islice(product(*choices), _MAX_JOINED)))
+                return [
+                    "".join(texts)[:_MAX_JOINED] for texts in islice(product(*choices), _MAX_JOINED)
+                ]
             case Call(builtin, (text,)) if function := _TEXT_FUNCTIONS.get(builtin.name):
                 return [function(value) for value in values(text) if type(value) is str]
         return []
@@ -87,7 +92,8 @@ def _as_value(content: Value) -> Value:
 
 
 def _items(lists: Iterable[Value]) -> list[Value]:
-    return [item for value in lists if isinstance(value, list | dict) for item in value]
+    items = (item for value in lists if isinstance(value, list | dict) for item in value)
+    return list(islice(items, _MAX_ITEMS))
 
 
 def _entries(values: Iterable[Value], key: Value) -> list[Value]:

@@ -12,6 +12,7 @@ from claimc_compiler.terms import (
     Call,
     Comprehension,
     Const,
+    Local,
     Op,
     Ref,
     Term,
@@ -41,6 +42,7 @@ LINTS: dict[LintKind, tuple[Code, str]] = {
 # `{name}`, `${name}` and `{{ name }}`, where they are plain text.
 PLACEHOLDER = re.compile(r"\$?\{+ *([^\W\d]\w*)(?:\.[\w.()]*)? *\}+")
 
+_MAX_VALUES = 1_000
 _SEARCHES = ("startswith", "endswith", "find_all", "groups")
 _KEEPS_CASE = ("strip", "replace", "split", "join", "first", "last")
 
@@ -55,24 +57,38 @@ class CaseTest(NamedTuple):
 
 def check_texts(program: Program) -> Iterator[Diagnostic]:
     values, cases = StaticValues(program), Cases(program)
+    pattern_params: set[Local] = set()
+    for symbol in (symbol for symbol in program.order if symbol.kind == "fn"):
+        patterns = [p for term in walk(*symbol.terms) for p in _patterns(term, pattern_params)]
+        pattern_params.update(term.local for term in walk(*patterns) if isinstance(term, Var))
     for term in program.terms():
-        if not isinstance(term, Op | Call):
+        if not isinstance(term, Op | Call | Ref):
             continue
-        for pattern in patterns_of(term):
-            texts = (v for v in values.of(pattern) if type(v) is str and problem(v) is None)
+        for pattern in _patterns(term, pattern_params):
             try:
-                for text in texts:
-                    lint_pattern(text, is_call(term, "find_all"))
+                for text in values.of(pattern)[:_MAX_VALUES]:
+                    if type(text) is str:
+                        lint_pattern(text, is_call(term, "find_all") and problem(text) is None)
             except Suspicious as lint:
                 yield _diagnostic(pattern, lint)
         if test := cases.test(term):
             try:
-                lint_case(values.of(test.wanted), test.case, test.is_pattern)
+                for wanted in values.of(test.wanted)[:_MAX_VALUES]:
+                    lint_case(wanted, test.case, test.is_pattern)
                 if test.case == "lower" and _holds_canary(test.wanted):
                     lint_case("A", test.case, test.is_pattern)
             except Suspicious as lint:
                 yield _diagnostic(test.wanted, lint)
     yield from _unfilled_holes(program)
+
+
+def _patterns(term: Term, pattern_params: set[Local]) -> list[Term]:
+    """Also the arguments that a `fn` uses as patterns."""
+    if isinstance(term, Ref):
+        return [
+            a for p, a in zip(term.symbol.params, term.args, strict=True) if p in pattern_params
+        ]
+    return patterns_of(term)
 
 
 def _diagnostic(term: Term, lint: Suspicious) -> Diagnostic:
@@ -136,24 +152,23 @@ def _may_add_letters(term: Term) -> bool:
     return not isinstance(term, Const) or any(map(str.isalpha, str(term.value)))
 
 
-def _holds_canary(term: Term, depth: int = 0) -> bool:
+def _holds_canary(text: Term) -> bool:
     """Whether a canary is in this text as it was made, in capitals."""
-    match unfolded(term):
-        case _ if depth > 8:
-            return False
-        case Call(builtin, args):
-            inner = builtin.name in ("escape", "text", "strip") and _holds_canary(
-                args[0], depth + 1
-            )
-            return inner or builtin.name == "canary"
-        case Ref(symbol) if symbol.kind == "secret" and symbol.value:
-            return _holds_canary(symbol.value, depth + 1)
-        case Op("fill" | "+", parts):
-            if any(isinstance(part, Const) and "(?i" in str(part.value) for part in parts):
-                return False
-            return any(_holds_canary(part, depth + 1) for part in parts[:8])
-        case Op("slice" | "from", (text, *_)):
-            return _holds_canary(text, depth + 1)
+    seen, pending = set[Term](), [text]
+    while pending:
+        if (term := unfolded(pending.pop())) in seen:
+            continue
+        seen.add(term)
+        match term:
+            case Call(builtin) if builtin.name == "canary":
+                return True
+            case Call(builtin, (inner,)) if builtin.name in ("escape", "text", "strip"):
+                pending.append(inner)
+            case Ref(symbol) if symbol.kind == "secret":
+                pending += symbol.terms
+            case Op("fill" | "+" | "slice" | "from", parts):
+                if not any(isinstance(p, Const) and "(?i" in str(p.value) for p in parts):
+                    pending += parts
     return False
 
 

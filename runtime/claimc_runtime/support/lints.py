@@ -49,8 +49,6 @@ def lint_pattern(pattern: str, first_group_only: bool = False) -> bool:
 def lint_case(wanted: Value, case: str, is_pattern: bool = False) -> bool:
     """Raise `Suspicious` if what is `wanted` can't be in a text that is all in this case."""
     for item in wanted if type(wanted) is list else [wanted]:
-        if type(item) is list:
-            lint_case(item, case, is_pattern)
         if type(item) is not str or (is_pattern and re.search(r"\(\?[a-zA-Z]*i", item)):
             continue
         literal = re.sub(_SYNTAX, "", item[:2000]) if is_pattern else item
@@ -58,6 +56,6 @@ def lint_case(wanted: Value, case: str, is_pattern: bool = False) -> bool:
             letters = "capitals" if case == "lower" else "small letters"
             # The message leaves the text out, since it may be a secret.
             raise Suspicious(
-                "case", f"this looks for {letters} in a text that `{case}` left none in"
+                "case", f"this looks for {letters}, but `{case}` has left none to find"
             )
     return False
