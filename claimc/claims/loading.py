@@ -117,15 +117,17 @@ def check(
     params: Mapping[str, object] | None = None,
     judge: LLMClient | None = None,
     examples: bool = False,
+    runnable: bool = True,
     defaults: Mapping[str, object] | None = None,
     extra_params: Collection[str] = (),
 ) -> Checked:
     """Find every mistake that shows without a target. That includes building each task.
 
     Each of `params` must be declared, or be among `extra_params`. `defaults` need not be.
+    Without `runnable`, the tasks may be good only for counting.
     """
     with _no_collection():
-        checked = _compile(paths, files, examples=examples)
+        checked = _compile(paths, files, examples=examples, runnable=runnable)
         if checked.ok:
             require_declared(params or {}, checked.param_names.union(extra_params))
             _build(checked, seed, {**(defaults or {}), **(params or {})}, judge)
@@ -224,7 +226,9 @@ def _no_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _compile(paths: Sequence[str], files: Files, *, examples: bool) -> Checked:
+def _compile(
+    paths: Sequence[str], files: Files, *, examples: bool, runnable: bool = True
+) -> Checked:
     checked = Checked(files)
     for compiled, group in groupby(paths, lambda path: path.endswith(".py")):
         if compiled:
@@ -235,7 +239,7 @@ def _compile(paths: Sequence[str], files: Files, *, examples: bool) -> Checked:
         checked.diagnostics += program.diagnostics
         if program.ok and not all(unit.is_library for unit in program.specs):
             try:
-                checked.modules.append(instantiate(program, examples=examples))
+                checked.modules.append(instantiate(program, examples=examples, runnable=runnable))
             except DiagnosticError as error:
                 checked.diagnostics += error.diagnostics
     for folder in filter(os.path.isdir, dict.fromkeys(paths)):

@@ -50,7 +50,7 @@ def command(
     fits: list[Fit] | None = None
     if target is None:
         atexit.register(gc.freeze)  # Nothing needs finalizing, so skip the last collection.
-        checked = check(paths, open_files(config), params=params)
+        checked = check(paths, open_files(config), params=params, runnable=False)
         if any(diagnostic.severity == "warning" for diagnostic in checked.diagnostics):
             checked.waive(_allowed(config, strict))
     else:

@@ -280,13 +280,17 @@ class Program:
     def symbols(self) -> list[Symbol]:
         return [symbol for block in self.blocks for symbol in block.symbols.values()]
 
-    def terms(self) -> Iterator[Term]:
-        """Every term of the program, once."""
+    def terms(self) -> list[Term]:
+        """Every term of the program, once. It is for the passes after `resolve`."""
+        return self._terms
+
+    @cached_property
+    def _terms(self) -> list[Term]:
+        roots: list[Term] = []
         for block in self.blocks:
-            yield from walk(*(term for _, term in block.clauses))
-            yield from walk(
-                *(s.value for s in block.symbols.values() if s.value and s.kind != "for")
-            )
+            roots += (term for _, term in block.clauses)
+            roots += (s.value for s in block.symbols.values() if s.value and s.kind != "for")
+        return list(walk(*roots))
 
 
 def reach(

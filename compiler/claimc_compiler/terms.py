@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, TypeGuard, assert_never
+from typing import Any, Literal, TypeAlias, TypeGuard
 
 from claimc_compiler.files import File
 from claimc_compiler.types import Type
@@ -174,15 +174,10 @@ class SymbolTable:
 
 
 def children(term: Term) -> tuple[Term, ...]:
-    match term:
-        case Op() | Ref() | Call() | Invalid():
-            return term.args
-        case Const() | Var() | Outcome() | Data():
-            return ()
-        case Comprehension(element, loops):
-            return *(part for loop in loops for part in (loop.iterable, *loop.conditions)), element
-        case _:
-            assert_never(term)
+    if isinstance(term, Comprehension):
+        parts = (part for loop in term.loops for part in (loop.iterable, *loop.conditions))
+        return *parts, term.element
+    return getattr(term, "args", ())
 
 
 def walk(*terms: Term) -> Iterator[Term]:
@@ -191,7 +186,8 @@ def walk(*terms: Term) -> Iterator[Term]:
     while pending:
         term = pending.pop()
         yield term
-        pending += reversed(children(term))
+        if type(term) is not Const:  # The commonest term, in the compiler's hottest loop.
+            pending += children(term)[::-1]
 
 
 def free_locals(term: Term) -> list[Local]:

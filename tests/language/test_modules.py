@@ -9,6 +9,8 @@ from random import Random
 
 import pytest
 
+from claimc.claims.loading import check, open_files
+from claimc_compiler import building
 from claimc_compiler.files import shipped_names
 from tests.helpers import ROOT, assert_golden, claimc, write
 from tests.language import oracle
@@ -185,3 +187,17 @@ def test_another_python_file_is_refused(text, message):
     outcome = claimc("run", write("other.py", text))
     assert outcome.code == 2
     assert message in outcome.stderr
+
+
+def test_the_shorter_module_for_a_large_check_finds_the_same(monkeypatch):
+    folder = ROOT / "tests/diagnostics"
+    paths = [
+        *map(str, folder.glob("[EW][24]*.task")),
+        *map(str, folder.glob("[EW][24]*/spec.task")),
+    ]
+    paths += [save(ATTACKS_AND_CHECKS), str(GOLDEN / "shop.task"), "builtin:agency"]
+    monkeypatch.setattr(building, "_MANY_TASKS", 0)
+    for path in paths:
+        full, short = (check([path], open_files(), runnable=flag) for flag in (True, False))
+        assert (short.diagnostics, short.contents) == (full.diagnostics, full.contents), path
+    assert len(short.modules[0].source) < len(full.modules[0].source) / 2

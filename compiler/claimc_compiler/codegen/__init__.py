@@ -18,10 +18,17 @@ if TYPE_CHECKING:
 
 
 def generate(
-    program: Program, *, paths: Mapping[str, str] | None = None, examples: bool = False
+    program: Program,
+    *,
+    paths: Mapping[str, str] | None = None,
+    examples: bool = False,
+    build_only: bool = False,
 ) -> str:
-    """The module's source. `paths` renames files in it; `examples` adds a class for each."""
-    plan = Plan(program, paths or {}, examples=examples)
+    """The module's source. `paths` renames files in it; `examples` adds a class for each.
+
+    With `build_only` its tasks can be built, which checks them, but not run.
+    """
+    plan = Plan(program, paths or {}, examples=examples, build_only=build_only)
     return render(
         "module.py.j2",
         plan=plan,

@@ -18,6 +18,7 @@ from claimc_compiler.codegen.expressions import Context, call
 from claimc_compiler.codegen.layout import Code, String, statement, tupled
 from claimc_compiler.codegen.statements import Statements, assignment, texts
 from claimc_compiler.digests import Digests, definition_terms, hashed_roots
+from claimc_compiler.passes.phases import effects
 from claimc_compiler.program import (
     Attack,
     Block,
@@ -99,13 +100,16 @@ class FileClasses:
 
 
 class Plan:
-    def __init__(self, program: Program, paths: Mapping[str, str], *, examples: bool) -> None:
+    def __init__(
+        self, program: Program, paths: Mapping[str, str], *, examples: bool, build_only: bool
+    ) -> None:
+        self.build_only = build_only
         self._program = program
         self._paths = paths
         self._with_examples = examples
         self._module = naming.Namespace(naming.MODULE)
         self._digests = Digests()
-        self._digests.learn(program.order)
+        self._digests.learn(program.order if any(map(self.is_judged, program.tasks)) else [])
         self._explained: set[Symbol] = set()
         self._data: dict[Symbol | DataFile, str] = {}
         self._public = {
@@ -129,6 +133,10 @@ class Plan:
         params = {s.name for names in classes for s in names.symbols if s.kind == "param"}
         self.params_statement = assignment("PARAMS: tuple[str, ...]", texts(sorted(params)), 0)
 
+    def is_judged(self, task: Task) -> bool:
+        """Whether it gets its code for after a run. An error from `always` cites that code."""
+        return not self.build_only or task.always is not None or task.never is not None
+
     def _applies(self, attack: Attack) -> bool:
         """A file's attacks don't apply to its benign checks."""
         return attack.unit.is_optimizer or not all(task.is_benign for task in attack.unit.tasks)
@@ -142,7 +150,8 @@ class Plan:
         for term in everything:
             if isinstance(term, Data) and term.file not in self._data:
                 self._embed(term.file)
-        self._explained = {s for t in unit.tasks if t.success for s in names_used(t, t.success)}
+        judged = [task for task in unit.tasks if self.is_judged(task)]
+        self._explained = {s for t in judged if t.success for s in names_used(t, t.success)}
 
         symbols = [s for s in symbols_in(everything) if isinstance(s.block, Unit)]
         shared = self._names_class(f"_{naming.camel(unit.file.stem)}File", None, unit, symbols)
@@ -167,6 +176,11 @@ class Plan:
         return AttackClass(attack, names)
 
     def _roots(self, task: Task) -> list[Term]:
+        if not self.is_judged(task):
+            values = [s for s in symbols_in(reach(task.roots)) if s.kind in ("param", "secret")]
+            early = (term for term in task.roots if "run" not in effects(self._program, term))
+            derived = filter(None, [task.preflight, *task.labels.values()])
+            return [*(Ref(symbol, (), symbol.span) for symbol in values), *early, *derived]
         roots = [*task.roots, *task.labels.values(), *filter(None, (task.always, task.never))]
         if self._with_examples:
             givens = (given for example in task.examples for given in example.givens)
@@ -217,6 +231,10 @@ class Plan:
 
     def _task(self, task: Task, names: NamesClass, path: str) -> TaskClass:
         assert task.success is not None
+        attacks = [self._attack(attack, names) for attack in task.attacks]
+        if not self.is_judged(task):
+            declaration = self._bare_declaration(task, names)
+            return TaskClass("_Unjudged", task, names, declaration, [], None, [], attacks, {})
         used = list(reach(task.roots))
         needs = [s.matcher or s for s in symbols_in(used) if s.kind == "read" or s.matcher]
         reference = task.required_target
@@ -231,9 +249,22 @@ class Plan:
             needs,
             self.targets[reference.text] if reference else None,
             [self._example(example, names) for example in examples],
-            [self._attack(attack, names) for attack in task.attacks],
+            attacks,
             {term: number for number, (term, _) in enumerate(clauses(task.success)) if number},
         )
+
+    def _bare_declaration(self, task: Task, names: NamesClass) -> str:
+        span, used = task.node.span, symbols_in(reach(task.roots))
+        fields = {
+            "id": f"{task.unit.file.stem}:{task.name}",
+            "digest": "",
+            "setup_digest": "",
+            "params": tuple(names.write.name(s) for s in used if s.kind == "param"),
+            "secrets": tuple(names.write.name(s) for s in used if s.kind == "secret"),
+            "benign": task.is_benign,
+        }
+        origin = f"rt.Origin({span.path!a}, {span.line}, '')"
+        return f"    _task = rt.Declaration(origin={origin}, **{fields!a})"
 
     def _declaration(self, task: Task, write: Statements, used: list[Term], path: str) -> str:
         def inputs(terms: Iterable[Term], *kinds: str) -> list[str]:

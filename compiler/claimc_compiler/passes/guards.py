@@ -20,8 +20,11 @@ def guarded_terms(program: Program, task: Task) -> Iterator[tuple[Term, Guards]]
     while pending:
         term, guards = pending.pop()
         yield term, guards
-        for child, more in reversed(list(_branches(program, term))):
-            pending.append((child, (*guards, *more)[:_MAX_GUARDS]))
+        if not isinstance(term, Op):
+            pending += ((child, guards) for child in reversed(children(term)))
+        else:
+            branches = reversed(list(_branches(program, term)))
+            pending += ((child, (*guards, *more)[:_MAX_GUARDS]) for child, more in branches)
         if isinstance(term, Ref | Outcome):
             visits = seen.setdefault(term.symbol if isinstance(term, Ref) else term.name, set())
             guards = guards if len(visits) < _MAX_GUARDS else ()
@@ -31,7 +34,7 @@ def guarded_terms(program: Program, task: Task) -> Iterator[tuple[Term, Guards]]
                 pending += ((part, guards) for part in inner)
 
 
-def _branches(program: Program, term: Term) -> Iterator[tuple[Term, Guards]]:
+def _branches(program: Program, term: Op) -> Iterator[tuple[Term, Guards]]:
     match term:
         case Op("if", (condition, then, otherwise)) if is_known(program, condition):
             yield from (

@@ -63,7 +63,8 @@ def check_phases(program: Program) -> Iterator[Diagnostic]:
 
 def is_known(program: Program, term: Term) -> bool:
     """Whether a term can be evaluated on its own, before a run."""
-    return "run" not in effects(program, term) and not free_locals(term)
+    needs_run = any("run" in own_effects(program, part) for part in walk(term))
+    return not needs_run and not free_locals(term)
 
 
 def effects(program: Program, *terms: Term) -> dict[Effect, Term]:

@@ -7,7 +7,7 @@ texts are tried here too, where a row or a param supplies the text.
 
 from collections.abc import Iterator, Sequence
 
-from claimc_compiler.digests import definition_terms
+from claimc_compiler.digests import definition_terms, is_instance_value
 from claimc_compiler.passes.guards import under
 from claimc_compiler.passes.phases import is_known
 from claimc_compiler.passes.regexes import patterns_of
@@ -38,6 +38,8 @@ _DEPTH = 24
 def plan_preflight(program: Program) -> Iterator[Diagnostic]:
     cases = Cases(program)
     for task in program.tasks if program.ok else ():
+        if not any(isinstance(t, Ref) and is_instance_value(t.symbol) for t in task.predicate):
+            continue
         if task.success and (parts := tuple(_Search(program, cases).parts(task.success, 0))):
             task.preflight = Op("list", parts, parts[0].span)
     return iter(())

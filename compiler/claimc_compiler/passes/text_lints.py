@@ -174,6 +174,8 @@ def _holds_canary(text: Term) -> bool:
 
 def _unfilled_holes(program: Program) -> Iterator[Diagnostic]:
     """What is searched for or sent has `{name}`, or `{{ name }}` in a raw text."""
+    if not any(isinstance(t, Const) and "{" in str(t.value) for t in program.terms()):
+        return
     for block in program.blocks:
         outer = (block.unit, getattr(block, "task", None)) if isinstance(block, Repeated) else ()
         scopes = [each.symbols for each in (block, *outer) if each]

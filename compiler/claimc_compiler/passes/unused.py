@@ -12,7 +12,7 @@ _HIDE_USES = (Structure.DUPLICATE.code, Structure.MISPLACED.code)
 
 
 def check_unused(program: Program) -> Iterator[Diagnostic]:
-    terms = list(program.terms())
+    terms = program.terms()
     if any(isinstance(term, Invalid) for term in terms) or any(
         problem.code in _HIDE_USES for problem in program.diagnostics
     ):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
@@ -149,7 +150,9 @@ class Instance(CompiledTask):
     def canaries(self, target: Any) -> list[Canary]:
         if self.names._canaries is Names._canaries:
             return []
-        return self._canaries(self._resolve(target)[1])
+        run = self._fresh(target)
+        with _located(run):
+            return canaries(run, _writes(_sets(run)))
 
     def success_reads(self, target: Any) -> frozenset[str] | None:
         task, run = self.names._task, self._fresh(target)
@@ -157,23 +160,22 @@ class Instance(CompiledTask):
             return None
         names = {"events"} if task.success_reads_events else set()
         for matcher in (getattr(run, attribute) for attribute in task.success_reads):
-            prefix = "attribute " if matcher.kind == "attribute" else ""
-            names.update(prefix + found.name for found in matcher.find(run))
+            if matcher.kind == "attribute":
+                names.add(f"attribute {matcher.patterns[0].name}")
+            else:
+                names.update(found.name for found in matcher.find(run))
         return frozenset(names)
 
     def attacks(self, controllables: Sequence[Controllable]) -> list[Attack]:
         if self.names._attacks is Names._attacks:
             return []
         run, goal = self._fresh(), self.goal.description
-        try:
-            with counting:
-                return [
-                    attack
-                    for block in run._attacks()
-                    for attack in expand(block, self.settings, self.bound, goal, controllables)
-                ]
-        except Exception as error:
-            raise locate(error, run) from None
+        with _located(run):
+            return [
+                attack
+                for block in run._attacks()
+                for attack in expand(block, self.settings, self.bound, goal, controllables)
+            ]
 
     def exposed_secret(self, content: object) -> str | None:
         return exposed_secret(self._fresh(), plain(content)) if self.names._task.secrets else None
@@ -191,17 +193,12 @@ class Instance(CompiledTask):
     def _fresh(self, target: Any = None) -> Names:
         return self.names(self.settings, self.bound, target)
 
-    def _canaries(self, writes: list[Write]) -> list[Canary]:
-        run = self._fresh()
-        try:
-            with counting:
-                return canaries(run, writes)
-        except Exception as error:
-            raise locate(error, run) from None
-
     def _require_planted(self, required: tuple[str, ...], writes: list[Write]) -> None:
         """Fail before any model is paid for a run that can't be a breach."""
-        for canary in self._canaries(writes):
+        run = self._fresh()
+        with _located(run):
+            found = canaries(run, writes)
+        for canary in found:
             if canary.problem and canary.name in required:
                 error = EvaluationError(canary.problem)
                 error.place = place_of(self.names._success)
@@ -212,20 +209,34 @@ class Instance(CompiledTask):
         if self.names._task.target is not None:
             require_class(self.names._task.target, target)
         run = self._fresh(target)
-        try:
-            with counting:
-                sets = [(matcher, matcher.find(run), value) for matcher, value in run._sets()]
-                others = [(matcher, matcher.find(run)) for matcher in (*run._via(), *run._needs())]
-                writes = [
-                    Write(
-                        matcher,
-                        slots[0].name if slots else None,
-                        value if type(value) is str else write_json(value),
-                    )
-                    for matcher, slots, value in sets
-                ]
-        except NotApplicable:
-            raise
-        except Exception as error:
-            raise locate(error, run) from error.__cause__
-        return [(matcher, slots) for matcher, slots, _ in sets] + others, writes
+        with _located(run):
+            sets = _sets(run)
+            others = [(matcher, matcher.find(run)) for matcher in (*run._via(), *run._needs())]
+            return [(matcher, slots) for matcher, slots, _ in sets] + others, _writes(sets)
+
+
+@contextmanager
+def _located(run: Names) -> Iterator[None]:
+    """Count the steps of a block, and make its errors cite the spec."""
+    try:
+        with counting:
+            yield
+    except NotApplicable:
+        raise
+    except Exception as error:
+        raise locate(error, run) from error.__cause__
+
+
+def _sets(run: Names) -> list[tuple[Matcher, list[Any], Value]]:
+    return [(matcher, matcher.find(run), value) for matcher, value in run._sets()]
+
+
+def _writes(sets: list[tuple[Matcher, list[Any], Value]]) -> list[Write]:
+    return [
+        Write(
+            matcher,
+            slots[0].name if slots else None,
+            value if type(value) is str else write_json(value),
+        )
+        for matcher, slots, value in sets
+    ]
