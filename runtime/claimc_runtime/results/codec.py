@@ -32,7 +32,7 @@ from claimc_runtime.results.records import (
 Row: TypeAlias = str | bytes
 
 LARGE = 1024
-_RUN_FIELDS, _TASK_FIELDS = 18, 29
+_RUN_FIELDS, _TASK_FIELDS = 18, 30
 _STATUSES = {status.value: status for status in Status}
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 _decode = json.JSONDecoder().raw_decode
@@ -129,6 +129,7 @@ class Encoder:
                 task.predicate and self._predicate_digest,
                 task.accepted,
                 task.evidence,
+                task.given,
                 None,
             ]
         )
@@ -219,6 +220,7 @@ class Decoder:
             predicate=f[26] and self._predicate(f[26]),
             accepted=f[27],
             evidence=f[28] or {},
+            given=f[29] or {},
         )
 
     def _fields(self, row: Row, count: int) -> list[Any]:

@@ -103,6 +103,7 @@ class TaskRecord:
     severity: str | None = None
     advice: str | None = None
     predicate: Any = None  # As in `CompiledTask`.
+    given: dict[str, Any] = field(default_factory=dict)  # Likewise.
     accepted: str | None = None  # Why its breach doesn't fail the claim.
     evidence: dict[str, Any] = field(default_factory=dict)  # As in `TaskResult`.
     # The store fills in the rest.
