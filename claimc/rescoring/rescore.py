@@ -30,7 +30,7 @@ from claimc_runtime.results.records import (
 )
 from claimc_runtime.results.store import Store
 
-_FOUND_AFRESH = (Warn.FLAG_REPEATED, Warn.SPEC_LEFT_OUT, Warn.SAME_REPLY, Warn.NO_CALLS)
+_FOUND_AFRESH = (Warn.FLAG_REPEATED, Warn.SAME_REPLY, Warn.NO_CALLS)
 
 
 class Changed(NamedTuple):

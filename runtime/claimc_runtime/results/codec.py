@@ -1,8 +1,8 @@
 """How a record is written to the store.
 
-A row is a JSON array of the record's fields, in ASCII so that any text survives. Its last item
-lists the large values that were taken out, each kept once, compressed, under its digest. A row
-that is still long is compressed too. A row of format 1 is shorter, and has warnings without codes.
+A row is a JSON array of the record's fields. Its last item lists the large values that were taken
+out, each kept once, compressed, under its digest. A row that is still long is compressed too. A row
+of format 1 has fewer fields, and warnings without codes.
 """
 
 from __future__ import annotations
@@ -10,10 +10,13 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import astuple
+from dataclasses import fields as fields_of
 from functools import lru_cache
 from hashlib import sha256
+from operator import attrgetter
 from typing import Any, TypeAlias
+
+import orjson
 
 from claimc_runtime.core.compiled import Origin
 from claimc_runtime.core.domains import SecurityDomainTag
@@ -33,6 +36,7 @@ Row: TypeAlias = str | bytes
 
 LARGE = 1024
 _RUN_FIELDS, _TASK_FIELDS = 18, 30
+_usage_fields = attrgetter(*(field.name for field in fields_of(Usage)))
 _STATUSES = {status.value: status for status in Status}
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 _decode = json.JSONDecoder().raw_decode
@@ -40,17 +44,30 @@ _decode = json.JSONDecoder().raw_decode
 
 def dump(value: object) -> str:
     try:
+        return orjson.dumps(value, _named_tuple).decode()
+    except TypeError:  # orjson refuses lone surrogates, and numbers over 64 bits.
+        return _dump_odd(value)
+
+
+def _dump_odd(value: object) -> str:
+    try:
         return _encode(value)
     except (TypeError, ValueError, RecursionError):
         return _encode(plain(value, cut=True))
 
 
+def _named_tuple(value: object) -> tuple[object, ...]:
+    if isinstance(value, tuple):
+        return tuple(value)
+    raise TypeError
+
+
 def compress(text: str) -> bytes:
-    return zlib.compress(text.encode("ascii"), 3)
+    return zlib.compress(text.encode(), 3)
 
 
 def load(row: Row) -> Any:
-    return _decode(row if isinstance(row, str) else zlib.decompress(row).decode("ascii"))[0]
+    return _decode(row if isinstance(row, str) else zlib.decompress(row).decode())[0]
 
 
 class Encoder:
@@ -95,7 +112,7 @@ class Encoder:
         if task.surface and task.surface != self._surface:
             self._surface = task.surface
             self._surface_digest = self._share(dump(pack_surface(task.surface)))
-        if task.predicate and task.predicate != self._predicate:
+        if task.predicate not in (None, self._predicate):
             self._predicate = task.predicate
             self._predicate_digest = self._share(dump(task.predicate))
         return self._row(
@@ -165,7 +182,7 @@ class Encoder:
         return text if len(text) < 2 * LARGE else compress(text)
 
     def _share(self, text: str) -> str:
-        digest = sha256(text.encode("ascii")).hexdigest()[:32]
+        digest = sha256(text.encode()).hexdigest()[:32]
         self._keep(digest, text)
         return digest
 
@@ -244,7 +261,7 @@ def unpack_warnings(packed: Sequence[Any]) -> tuple[RunWarning, ...]:
 
 
 def _pack_usage(meter: Meter) -> dict[str, Any]:
-    return {role: astuple(usage) for role, usage in meter.items()}
+    return {role: _usage_fields(usage) for role, usage in meter.items()}
 
 
 def _unpack_usage(packed: dict[Any, list[Any]]) -> Meter:
