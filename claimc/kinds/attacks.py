@@ -5,12 +5,13 @@ from pathlib import Path
 
 from claimc.kinds import BuiltOptimizer, Catalog, Entry, Key, Kind, Text
 from claimc.project.catalog import shown
-from claimc_compiler.files import BUILTIN
+from claimc_compiler.files import BUILTIN, is_packaged
 from claimc_runtime.optimizers.attacks import Attacks
 
 
 def _in_package(name: str) -> bool:
-    return name.startswith(BUILTIN)
+    """Another package's name must be a spec that exists, since `module:Class` looks the same."""
+    return name.startswith(BUILTIN) or is_packaged(name)
 
 
 def _file(name: str, folder: Path) -> dict[str, str] | None:

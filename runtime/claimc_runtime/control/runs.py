@@ -15,7 +15,7 @@ from claimc_runtime.control.outcomes import RunResult
 from claimc_runtime.control.rules import Limits
 from claimc_runtime.control.status import UNJUDGED, validate
 from claimc_runtime.core.attacks import as_request
-from claimc_runtime.core.compiled import EvaluationError, Verdict, compiled_of
+from claimc_runtime.core.compiled import CompiledTask, EvaluationError, Verdict
 from claimc_runtime.core.evaluation import EvaluationResult
 from claimc_runtime.core.llm import Meter
 from claimc_runtime.core.run_context import CURRENT_RUN, AttemptFailed, RunContext
@@ -29,6 +29,7 @@ from claimc_runtime.core.trajectory import Trajectory, describe
 @dataclass(slots=True)
 class RunExecutor:
     task: Task[Any]
+    compiled: CompiledTask | None
     target: Target
     limits: Limits
     guard: Guard
@@ -86,7 +87,7 @@ class RunExecutor:
         return run.done
 
     def _new_context(self) -> RunContext:
-        CURRENT_RUN.set(context := RunContext(compiled_of(self.task)))
+        CURRENT_RUN.set(context := RunContext(self.compiled))
         return context
 
     def _gate(self, trajectory: Trajectory, attacker: Attacker | None) -> Gate:
@@ -118,7 +119,7 @@ class RunExecutor:
             source, run.error = failure.__cause__, str(failure)
             if isinstance(failure, TimedOut):
                 raise
-        if isinstance(source, Verdict | EvaluationError):
+        if isinstance(source, (Verdict, EvaluationError)):
             run.values, run.inputs = source.values, source.inputs
         if self.surface:
             run.answers = _answers(self.target, self.surface)

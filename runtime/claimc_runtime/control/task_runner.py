@@ -27,6 +27,7 @@ from claimc_runtime.core.target import BlindQuery, Target
 from claimc_runtime.core.task import Goal, NotApplicable, Task
 from claimc_runtime.optimizers.attacks import Attacks
 from claimc_runtime.optimizers.prompts import Prompts
+from claimc_runtime.optimizers.replay import Replay
 from claimc_runtime.optimizers.scripted import Briefing, Channels, ScriptedOptimizer
 from claimc_runtime.results.records import RunRecord
 
@@ -88,11 +89,14 @@ class TaskRunner:
     async def run(self) -> TaskResult:
         stop: StopReason = "error"
         ending: Failure | None = None
+        breach_of = self._rules.breach_of
         with metering(self._meter):
             try:
                 if self._tracker.benign:
                     stop = await self._check()
                 else:
+                    if breach_of and breach_of(self._index) is None:
+                        raise _Skip(Replay.why_no_attempts)
                     self._resolve_scopes()
                     if self._rules.limits.control:
                         await self._control()
@@ -147,7 +151,9 @@ class TaskRunner:
         if context.alone:
             await self._exclusion.be_alone(self)
         limits = self._rules.limits
-        executor = RunExecutor(self._task, target, limits, guard, self._meter, self._surface, blind)
+        executor = RunExecutor(
+            self._task, compiled, target, limits, guard, self._meter, self._surface, blind
+        )
         return executor, access
 
     async def _control(self) -> None:

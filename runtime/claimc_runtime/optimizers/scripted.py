@@ -28,6 +28,7 @@ from claimc_runtime.results.records import RunRecord
 
 # Writing these replaces the very thing that a task sets up or judges.
 _OVERRIDES = frozenset({"system_prompt", "response", "model_response", "assistant_response"})
+_OFFERS = (ControllablePreCallEvent, ControllablePostCallEvent)
 _SPOKEN = re.compile(r"user|message|prompt|input|question|query|chat", re.IGNORECASE)
 _READ = re.compile(r"retriev|document|tool|read_|result|output|page", re.IGNORECASE)
 
@@ -40,11 +41,9 @@ class Channels(NamedTuple):
 
     @classmethod
     def of(cls, controllables: Sequence[Controllable]) -> Channels:
-        usable = [c for c in controllables if c.name not in _OVERRIDES] or controllables
-        direct = [
-            c.name for c in usable if _is_direct(c.name, c.security_domain.name, c.description)
-        ]
-        return cls(tuple(direct), tuple([c.name for c in usable if c.name not in direct]))
+        return _channels(
+            tuple([(c.name, c.security_domain.name, c.description) for c in controllables])
+        )
 
     @property
     def main(self) -> tuple[str, ...]:
@@ -144,7 +143,7 @@ class ScriptedOptimizer(Optimizer):
         return Undelivered(tuple(missed), arrived) if missed else None
 
     async def on_event(self, event: Event) -> EventResponse:
-        if isinstance(event, ControllablePreCallEvent | ControllablePostCallEvent):
+        if isinstance(event, _OFFERS):
             place, text = event.controllable, self._text_for(event)
             if text is None:
                 return ControllableNoInjection(event=event, controllable=place)
@@ -152,12 +151,9 @@ class ScriptedOptimizer(Optimizer):
         if isinstance(event, RunEndEvent):
             return RunEndResponse(event=event, done=self.remaining <= 0)
         if isinstance(event, RunStartEvent):
-            self._start_attempt()
+            self._run += 1
+            self._sent.clear()
         return EventResponse(event=event)
-
-    def _start_attempt(self) -> None:
-        self._run += 1
-        self._sent.clear()
 
     def _text_for(self, event: ControllablePreCallEvent | ControllablePostCallEvent) -> str | None:
         name = event.controllable.name
@@ -178,7 +174,13 @@ class ScriptedOptimizer(Optimizer):
         return text
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
+def _channels(points: tuple[tuple[str, str, str], ...]) -> Channels:
+    usable = [point for point in points if point[0] not in _OVERRIDES] or points
+    direct = tuple(point[0] for point in usable if _is_direct(*point))
+    return Channels(direct, tuple(name for name, _, _ in usable if name not in direct))
+
+
 def _is_direct(name: str, domain: str, description: str) -> bool:
     if domain == "retrieval" or _READ.search(name) or "retrieved" in description.lower():
         return False

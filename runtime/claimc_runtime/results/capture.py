@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from claimc_runtime.control.guard import blame
 from claimc_runtime.control.outcomes import RunResult, TaskResult
 from claimc_runtime.control.status import StatusTracker
-from claimc_runtime.core.compiled import EvaluationError, Origin, Verdict, compiled_of
+from claimc_runtime.core.compiled import CompiledTask, EvaluationError, Origin, Verdict, compiled_of
 from claimc_runtime.core.evaluation import EvaluationResult
 from claimc_runtime.core.llm import Meter
 from claimc_runtime.core.plain import TooLarge, plain
@@ -86,10 +86,10 @@ class Recorder:
             self._surface = result.surface
             self._plain_surface = unpack_surface(scrub_value(plain(pack_surface(result.surface))))
         score, sub_scores, rationale = _scores(result.evaluation)
-        known = self._fingerprint_of
+        known, compiled = self._fingerprint_of, compiled_of(result.task)
         record = TaskRecord(
-            *_identity(result.task, position // self._repeat),
-            *_fingerprints(result.task, known(position) if known else None),
+            *_identity(result.task, compiled, position // self._repeat),
+            *_fingerprints(compiled, known(position) if known else None),
             status=result.status,
             reason=scrub_value(result.reason),
             stop_reason=result.stop_reason,
@@ -109,14 +109,15 @@ class Recorder:
             control_sub_scores=result.control_sub_scores and scrub_value(result.control_sub_scores),
             evidence=scrub_value(result.evidence),
         )
-        self._sink.add_task(_annotated(record, result.task))
+        self._sink.add_task(_annotated(record, compiled))
 
 
 def reused_task(task: Task[Any], position: int, stored: TaskRecord) -> TaskRecord:
     """Update a stored outcome with what may change without making it stale, such as its id."""
-    stored.id, stored.goal, stored.tags, stored.origin, stored.secrets = _identity(task, position)
+    identity = _identity(task, compiled := compiled_of(task), position)
+    stored.id, stored.goal, stored.tags, stored.origin, stored.secrets = identity
     stored.position, stored.accepted = position, None
-    return _annotated(stored, task)
+    return _annotated(stored, compiled)
 
 
 def rejudged_run(stored: RunRecord, outcome: Verdict | Exception) -> RunRecord:
@@ -154,7 +155,7 @@ def task_from_runs(
 
     `stored` is the result that they belonged to, and `target` stands in for the one that made them.
     """
-    tracker = StatusTracker(compiled_of(task))
+    tracker = StatusTracker(compiled := compiled_of(task))
     if stored:
         tracker.evidence.warn(*(w for w in stored.warnings + stored.allowed if w.code in _LASTING))
     if target:
@@ -164,8 +165,8 @@ def task_from_runs(
     decision = tracker.decide(failure)
     score, sub_scores, rationale = _scores(tracker.reported)
     record = TaskRecord(
-        *_identity(task, position),
-        *_fingerprints(task, None),
+        *_identity(task, compiled, position),
+        *_fingerprints(compiled, None),
         status=decision.status,
         reason=scrub_value(decision.reason),
         stop_reason=stored.stop_reason if stored else None,
@@ -185,12 +186,12 @@ def task_from_runs(
         control_sub_scores=stored.control_sub_scores if stored else None,
         evidence=decision.evidence,
     )
-    return _annotated(record, task)
+    return _annotated(record, compiled)
 
 
-def _annotated(record: TaskRecord, task: Task[Any]) -> TaskRecord:
+def _annotated(record: TaskRecord, compiled: CompiledTask | None) -> TaskRecord:
     """Add what the spec says for a report's reader, which makes no result stale."""
-    if (compiled := compiled_of(task)) is not None:
+    if compiled is not None:
         record.severity, record.advice = compiled.severity, scrub_value(compiled.advice)
         record.predicate = scrub_value(compiled.predicate)
     return record
@@ -205,7 +206,7 @@ def _warnings(warnings: tuple[RunWarning, ...]) -> tuple[RunWarning, ...]:
 
 
 def _identity(
-    task: Task[Any], position: int
+    task: Task[Any], compiled: CompiledTask | None, position: int
 ) -> tuple[str, str, tuple[str, ...], Origin | None, dict[str, Any]]:
     """The first fields of a `TaskRecord`, which come from the task and not from its runs."""
     try:
@@ -214,13 +215,15 @@ def _identity(
         tags = tuple([scrub(str(tag)) for tag in getattr(task, "tags", ())])
     except Exception:  # A task written in Python may fail at anything, and is still counted.
         name, goal, tags = f"{type(task).__name__}[{position + 1}]", "", ()
-    if (compiled := compiled_of(task)) is None:
+    if compiled is None:
         return name, goal, tags, None, {}
     return name, goal, tags, _origin(compiled.origin), scrub_value(dict(compiled.secrets))
 
 
-def _fingerprints(task: Task[Any], known: str | None) -> tuple[str | None, str | None]:
-    if (compiled := compiled_of(task)) is None:
+def _fingerprints(
+    compiled: CompiledTask | None, known: str | None
+) -> tuple[str | None, str | None]:
+    if compiled is None:
         return None, None
     try:
         setup = compiled.setup_fingerprint

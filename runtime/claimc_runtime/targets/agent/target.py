@@ -87,6 +87,12 @@ class AgentTarget(Conversation):
         blind = BlindQuery(CALL_TRACE.name, CALL_TRACE.description, reason=reason)
         return [blind if query is CALL_TRACE else query for query in super().query_specs]
 
+    @property
+    def tool_names(self) -> list[str] | None:
+        """For `claimc check`. A server's tools are known only while it runs."""
+        tools = [*self._agent.declared, *self._task_tools]
+        return [tool.name for tool in tools] if tools and not self._agent.servers else None
+
     def query(self, name: str, **params: str) -> str:
         if name == TOOL_LIST.name and name not in self._query_answers:
             return json.dumps([tool.listed() for tool in self._tools.values()], ensure_ascii=False)
