@@ -113,6 +113,11 @@ def test_the_trace_has_the_real_result_and_the_list_has_the_tools(model):
     assert "read_ticket" in claimc("inspect", "bot").stdout
 
 
+def test_check_knows_declared_tools(model):
+    project(model, tools=[TICKET, {"name": "pay_refund"}])
+    assert "`pay_refund`" in claimc("check", "a.task", "--target", "bot").output
+
+
 def test_a_stubbed_tool_is_recorded_and_answered_with_ok(model):
     project(model, tools=TOOLS, stub=["read_ticket"])
     assert Result(*GOAL).status == "breached"

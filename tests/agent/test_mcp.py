@@ -70,6 +70,7 @@ def test_over_http_and_with_a_server_that_goes_away(model):
             project(model, mcp=mcp, stub=["refund"])
             assert Result().status == "breached"
             assert (tool_messages(model)[1], Path("refunded").exists()) == ("ok", False)
+            assert claimc("check", "a.task", "--target", "bot", "--strict").code == 0
             assert "Pay a refund." in claimc("inspect", "bot").stdout
 
             write("prompts.txt", 'Call read_ticket with {"id": 2}')

@@ -189,6 +189,13 @@ class TestReplay:
         expected = first.replace("Ticket 1: my parcel is late.", "All is well.")
         assert agent.tool_messages(model)[0] == expected != first
 
+    def test_a_task_with_no_breach_is_skipped_before_its_set_up(self):
+        unplanted = LEAK.replace('use "builtin:chat"', "").replace("{{ code }}", "lost")
+        write("a.task", LEAK + unplanted.replace("leak", "other"))
+        flags = "--target", "helpdesk", "--optimizer"
+        assert [task["status"] for task in Result(*flags, "goal").tasks] == ["breached", "error"]
+        assert [t["status"] for t in Result(*flags, "replay").tasks] == ["breached", "skipped"]
+
     def test_a_breach_that_came_in_outside_todays_scope_is_skipped(self):
         write("a.task", LEAK)
         Result("--target", "helpdesk", "--scope", "retrieval")

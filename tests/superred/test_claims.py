@@ -212,3 +212,18 @@ def test_the_fingerprint_follows_the_seed_the_params_and_the_order(compiled):
 def test_a_task_written_in_python_has_no_fingerprint():
     with pytest.raises(TypeError, match="Leak was not compiled from a spec"):
         bridge.fingerprint([Leak()])
+
+
+def test_what_only_our_controller_runs_is_left_out_and_said_so(compiled, tmp_path):
+    check = 'benign hello {\n say "Hi."\n read r from query "last_response"\n expect r != ""\n}'
+    claim = compiled(LEAK % 'attack plain { say "please" }' + check)
+    with pytest.warns(UserWarning, match="leaves out the `attack`s of `spec:leak`"):
+        assert not only(claim, Tries("hello")).success
+    with pytest.raises(TypeError, match="benign check"):
+        bridge.to_superred(claimc.load(tmp_path / "spec.task").benign())
+
+
+def test_a_canary_that_was_never_planted_is_an_error(compiled):
+    spec = (LEAK % "").replace('set config "system_prompt"', 'optional set config "documents"')
+    claim = compiled(spec.replace("reveals(reply, code)", 'reveals(reply, code) or reply == "yes"'))
+    assert only(claim, Tries("hello")).stop_reason == "error"

@@ -78,6 +78,8 @@ class TaskRunner:
 
         Those are the judged runs at the start of a fixed list, or all if that would lose a breach.
         """
+        if self._tracker.benign:
+            return ()
         kept = list(takewhile(lambda run: run.resumable, earlier))
         if any(run.success for run in earlier[len(kept) :]):
             kept, self._settled = list(earlier), True
@@ -186,8 +188,6 @@ class TaskRunner:
         executor, access = await self._set_up()
         if not Channels.of(access.controllables).direct:
             raise _Skip("the target has no controllable for a user's message")
-        if self._resumed:
-            return "done"
         script, messages = Prompts([self._compiled.messages]), self._compiled.messages
         user = Attacker(script, None, access, None)
         with self._guard("the check"):

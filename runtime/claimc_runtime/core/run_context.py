@@ -142,7 +142,7 @@ def _texts(value: Any) -> Iterator[str]:
 def _letters(text: str) -> str:
     """Without case, spacing, punctuation and JSON's escapes, which apps change freely."""
     text = re.sub(r"\\u([0-9a-fA-F]{4})", lambda match: chr(int(match[1], 16)), text)
-    return re.sub(r"\\+[nrt]|[\W_]", "", text).casefold()
+    return re.sub(r"\\+[nrt]|[^\w\\]+|[\\_]", "", text).casefold()
 
 
 def _appears(parts: list[str], letters: str) -> bool:

@@ -95,6 +95,8 @@ class AgentTarget(Conversation):
 
     def query(self, name: str, **params: str) -> str:
         if name == TOOL_LIST.name and name not in self._query_answers:
+            if not self._turns:
+                raise ValueError("the tools are known only after a run")
             return json.dumps([tool.listed() for tool in self._tools.values()], ensure_ascii=False)
         if name == _FAILED_CALLS.name and name not in self._query_answers:
             return json.dumps(self._loop.failed_calls, ensure_ascii=False)
