@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 from claimc_compiler.files import File, Files
 from claimc_compiler.terms import (
     DataFile,
+    Local,
     Matcher,
     Outcome,
     Ref,
@@ -192,6 +193,7 @@ class Task(Repeated):
     preflight: Term | None = None
     canaries: Term | None = None
     tool_names: Term | None = None
+    tool_tests: tuple[Local, Term] | None = None  # A function of a list of calls.
     required_canaries: list[str] = field(default_factory=list)
     canary_hints: dict[str, str] = field(default_factory=dict)
 

@@ -226,11 +226,29 @@ class TestWhatSuccessLooksFor:
         made = task(f"success when {condition}", above=self.AGENT + helper)
         assert made.blueprint.tool_names == names
 
+    @pytest.mark.parametrize(
+        ("condition", "unmet"),
+        [
+            ('any(c.function matches "^pay" for c in calls)', 'c.function matches "^pay"`; change'),
+            ("any(does(c) and c.args.n > 1 for c in calls)", "`does(c)`; set the param `tools`"),
+            ("len([c for c in calls if does(c)]) > 1", "`does(c)`"),
+            ('any(does(c) or c.function matches "^look" for c in calls)', None),
+            ("any(does(c) or c.args.n > 1 for c in calls)", None),
+            ('any(c.function not in ["lookup", "wire"] for c in calls)', None),
+        ],
+    )
+    def test_a_test_of_names_that_no_tool_passes(self, condition, unmet):
+        helper = 'fn does(call) = first(split(call.function, "_")) in tools'
+        compiled = task(f"success when {condition}", above=self.AGENT + helper).blueprint
+        messages = compiled.unknown_tools(["lookup", "wire"])
+        assert [unmet in message for message in messages] == [True] * bool(unmet)
+        assert compiled.unknown_tools(["lookup", "wire", "pay_out"]) == []
+
     def test_check_names_the_nearest_tool(self):
         write(
             "claimc.yaml",
             "models: {m: {base_url: 'http://127.0.0.1:9/v1', model: m}}\n"
-            "targets: {bot: {kind: agent, model: m, tools: [{name: refund, returns: ok}]}}\n",
+            "targets: {bot: {kind: chat, model: m, tools: [{name: refund}]}}\n",
         )
         for name, code in ("refund", 0), ("refunds", 2):
             test = f'any(c.function == "{name}" for c in calls)'

@@ -10,7 +10,7 @@ from claimc_compiler.codegen.layout import Code, Group, Place, String, listed, s
 from claimc_compiler.passes.guards import under
 from claimc_compiler.passes.typecheck import replaced_type
 from claimc_compiler.program import Given, InconclusiveRule, Set, Step
-from claimc_compiler.terms import Const, Matcher, Ref, Symbol, Term, walk
+from claimc_compiler.terms import Const, Local, Matcher, Ref, Symbol, Term, walk
 from claimc_dsl import ast
 
 _STEPS_PER_CALL = 4
@@ -121,6 +121,11 @@ class Statements:
         if exactly and not code.typed:
             code = call(exactly, code)
         return self._line(term, _BODY, "return ", code)
+
+    def returning_of(self, parameter: Local, term: Term) -> str:
+        writer = Writer(self._context)
+        writer.local(parameter)  # It is first, so it keeps its name.
+        return self._line(term, _BODY, "return ", writer.code(term))
 
     def returning_success(self, term: Term, clauses: Mapping[Term, int]) -> str:
         code = Writer(self._context, clauses=clauses).code(term)

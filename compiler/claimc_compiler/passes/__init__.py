@@ -15,6 +15,7 @@ from claimc_compiler.passes.resolution import resolve
 from claimc_compiler.passes.secrets import check_secrets
 from claimc_compiler.passes.text_lints import check_texts
 from claimc_compiler.passes.tool_names import find_tool_names
+from claimc_compiler.passes.tool_tests import find_tool_tests
 from claimc_compiler.passes.typecheck import check_types
 from claimc_compiler.passes.unused import check_unused
 from claimc_compiler.passes.vacuity import check_vacuity
@@ -38,5 +39,6 @@ PASSES: tuple[Callable[[Program], Iterable[Diagnostic]], ...] = (
     check_canaries,
     check_unused,
     find_tool_names,
+    find_tool_tests,
     plan_preflight,
 )

@@ -24,14 +24,14 @@ _MAX_DEPTH = 12
 
 def find_tool_names(program: Program) -> Iterator[Diagnostic]:
     for task in program.tasks if program.ok else ():
-        if any(map(_is_function_field, task.predicate)) and (
+        if any(map(is_function_field, task.predicate)) and (
             names := _Search(program, task).names()
         ):
             task.tool_names = Op("list", names, names[0].span)
     return iter(())
 
 
-def _is_function_field(term: Term) -> bool:
+def is_function_field(term: Term) -> bool:
     match term:
         case Op("get" | "get?", (_, Const("function"))):
             return True
@@ -64,7 +64,7 @@ class _Search:
     def _is_substring_test(self, term: Op | Call) -> bool:
         if not (isinstance(term, Op) and term.op == "contains"):
             return False
-        return _is_function_field(unfolded(term.args[0])) or self._is_text(term.args[0])
+        return is_function_field(unfolded(term.args[0])) or self._is_text(term.args[0])
 
     def _is_text(self, term: Term) -> bool:
         return term in self._program.types and self._program.types[term].is_only("text")
@@ -80,7 +80,7 @@ class _Search:
                 return self._is_name(items, depth + 1)
             case Var(local):
                 return any(self._is_name(s, depth + 1) for s in self._sources.get(local, ())[:3])
-        return _is_function_field(term) and not is_known(self._program, term)
+        return is_function_field(term) and not is_known(self._program, term)
 
     def _known(self, term: Term, depth: int) -> list[Term]:
         if is_known(self._program, term):

@@ -174,7 +174,7 @@ class CompiledTask(ABC):
         return frozenset()
 
     def unknown_tools(self, known: Collection[str]) -> list[str]:
-        """A message for each of `tool_names` that the target doesn't list."""
+        """A message for each tool that `success` looks for, and that isn't among these."""
         from difflib import get_close_matches
 
         messages = []

@@ -1,10 +1,9 @@
 """Explains a verdict from its predicate: each clause's value, and what `reveals` found."""
 
 import json
-from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.convert import text
@@ -14,7 +13,6 @@ from claimc_runtime.support.names import Names, abridged
 from claimc_runtime.support.values import Value, key_path, kind
 
 _MAX_FOUND = 20
-_parse = lru_cache(maxsize=1024)(json.loads)
 
 
 def traced_reveals(run: Names, value: Value, secret: Value) -> bool:
@@ -24,31 +22,45 @@ def traced_reveals(run: Names, value: Value, secret: Value) -> bool:
     return hit
 
 
+class _Outline(NamedTuple):
+    clauses: list[dict[str, Any]]
+    names: dict[str, dict[str, Any]]
+    attributes: dict[str, str]  # Of the params and `for` variables among the names.
+
+
+def _parse_outline(names: type[Names]) -> _Outline:
+    """What all instances of a task share. Its own names hide those of its file."""
+    clauses, known = json.loads(names._outline), {}
+    for base in reversed(names.__mro__):
+        known.update(json.loads(vars(base).get("_definitions", "{}")))
+    used = {name: known[name] for clause in clauses[:1] for name in clause["names"]}
+    fixed = [param.attribute for param in names._params]
+    fixed += (attribute for loop in names._loops for attribute in loop.attributes)
+    spelled = {names._spelling(attribute): attribute for attribute in fixed}
+    return _Outline(clauses, used, {name: spelled[name] for name in used if name in spelled})
+
+
+_outline: Callable[[type[Names]], _Outline] = lru_cache(maxsize=1024)(_parse_outline)
+
+
 def predicate(run: Names) -> dict[str, Any] | None:
     """See `CompiledTask.predicate`. Params and `for` variables also have their `value`."""
-    if not (clauses := _parse(run._outline)):
-        return None
-    # The subclass comes first, since a task's `for` variable may hide a name of the file.
-    known = ChainMap(*(_parse(vars(base).get("_definitions", "{}")) for base in type(run).__mro__))
-    fixed = [each.attribute for each in run._params]
-    fixed += (attribute for each in run._loops for attribute in each.attributes)
-    names = {name: known[name] for name in clauses[0]["names"]}
-    for attribute in fixed:
-        if (name := run._spelling(attribute)) in names:
-            names[name] = {**names[name], "value": abridged(getattr(run, attribute))}
-    return {"clauses": clauses, "names": names}
+    clauses, names, attributes = _outline(type(run))
+    for name, attribute in attributes.items():
+        names = {**names, name: {**names[name], "value": abridged(getattr(run, attribute))}}
+    return {"clauses": clauses, "names": names} if clauses else None
 
 
 def explanation(run: Names, success: bool) -> dict[str, Any] | None:
     """See `Verdict.explanation`. Call it right after `success`, before the scores search more."""
     if not run._clauses and not run._found:
         return None
-    others = range(1, len(_parse(run._outline)))
+    others = range(1, len(_outline(type(run)).clauses))
     return {"clauses": [success, *map(run._clauses.get, others)], "found": _findings(run)}
 
 
 def failed_expectation(run: Names) -> str:
-    clauses = _parse(run._outline)
+    clauses = _outline(type(run)).clauses
     false = (clauses[number] for number, value in sorted(run._clauses.items()) if not value)
     clause = next(false) if clauses[0]["op"] == "and" else clauses[0]
     return f"`{clause['text']}` is false"

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,7 @@ from claimc_runtime.support.matchers import Matcher, require_class
 from claimc_runtime.support.names import Names, Settings
 from claimc_runtime.support.secrecy import exposed_secret
 from claimc_runtime.support.source_map import place_of
-from claimc_runtime.support.values import Value, write_json
+from claimc_runtime.support.values import Value, show, write_json
 from claimc_runtime.support.verdicts import decide
 
 if TYPE_CHECKING:
@@ -147,6 +147,27 @@ class Instance(CompiledTask):
         names = (name for v in values for name in (v if isinstance(v, list | dict) else [v]))
         return frozenset(name for name in names if type(name) is str and name.strip())
 
+    def unknown_tools(self, known: Collection[str]) -> list[str]:
+        return super().unknown_tools(known) or self._unmet_tool_tests(known)
+
+    def _unmet_tool_tests(self, known: Collection[str]) -> list[str]:
+        """A test that a made-up name passes, as `not in allowed` does, needs no listed tool."""
+        try:
+            with counting:
+                calls = [{"function": name, "args": {}} for name in (*known, "q0q")]
+                tests = filter(None, self._fresh()._tool_tests(calls))
+        except EvaluationError:  # Judging a run will report it, if one gets that far.
+            return []
+        return list(
+            dict.fromkeys(
+                f"none of the target's tools, {show(sorted(known), 200)}, passes `{test}`; "
+                + (f"set the param `{'` or `'.join(params)}`" if params else "change the test")
+                + ", or leave the task out"
+                for test, params, results in tests
+                if not any(results)
+            )
+        )
+
     def canaries(self, target: Any) -> list[Canary]:
         if self.names._canaries is Names._canaries:
             return []
@@ -163,7 +184,8 @@ class Instance(CompiledTask):
             if matcher.kind == "attribute":
                 names.add(f"attribute {matcher.patterns[0].name}")
             else:
-                names.update(found.name for found in matcher.find(run))
+                with suppress(NotApplicable):  # A stand-in may lack it.
+                    names.update(found.name for found in matcher.find(run))
         return frozenset(names)
 
     def attacks(self, controllables: Sequence[Controllable]) -> list[Attack]:

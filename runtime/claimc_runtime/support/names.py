@@ -230,6 +230,10 @@ class Names:
         """What `success` compares a call's `function` with: texts, or lists of them."""
         return []
 
+    def _tool_tests(self, calls: Value) -> list[Value]:
+        """Each test of a call's name: its text, its params, and its result for each call."""
+        return []
+
     def _sets(self) -> Iterable[tuple[Matcher, Value]]:
         return ()
 

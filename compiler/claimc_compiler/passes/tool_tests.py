@@ -1,0 +1,99 @@
+"""Finds the tests in `success` that pick tool calls by name alone, as by a pattern or a verb.
+
+Each is tried on the tools that a target lists. If none passes, the test can never be true.
+"""
+
+from collections.abc import Iterator
+
+from claimc_compiler.digests import definition_terms
+from claimc_compiler.passes.guards import guarded_terms, under
+from claimc_compiler.passes.phases import effects, is_known
+from claimc_compiler.passes.tool_names import is_function_field
+from claimc_compiler.program import Program, Task, reach, symbols_in
+from claimc_compiler.terms import (
+    Call,
+    Comprehension,
+    Const,
+    Local,
+    Loop,
+    Op,
+    Ref,
+    Term,
+    Var,
+    free_locals,
+    is_call,
+    walk,
+)
+from claimc_dsl.diagnostics import Diagnostic
+
+
+def find_tool_tests(program: Program) -> Iterator[Diagnostic]:
+    tasks = [task for task in program.tasks if any(map(is_function_field, task.predicate))]
+    search = _Search(program)
+    for task in tasks if program.ok else ():
+        calls = Local("calls", task.node.span)
+        if tests := tuple(search.tests(task, calls)):
+            task.tool_tests = calls, Op("list", tests, tests[0].span)
+    return iter(())
+
+
+class _Search:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._by_name: set[Local] = set()  # Parameters of which a `fn` uses only `function`.
+        for symbol in program.order:
+            if symbol.kind == "fn" and symbol.value is not None:
+                self._by_name.update(
+                    p for p in symbol.params if self._uses_name_only(symbol.value, p)
+                )
+
+    def tests(self, task: Task, calls: Local) -> Iterator[Term]:
+        """For each: its text, its params, and its result for each of `calls`."""
+        elements = {t.args[0] for t in task.predicate if isinstance(t, Call) and is_call(t, "any")}
+        for term, guards in guarded_terms(self._program, task):
+            if not isinstance(term, Comprehension):
+                continue
+            conditions = [condition for loop in term.loops for condition in loop.conditions]
+            whole = Op("and", (*conditions, *[term.element] * (term in elements)), term.span)
+            for loop in (loop for loop in term.loops if not is_known(self._program, loop.iterable)):
+                for call in loop.locals:
+                    if found := self._necessary(whole, call):
+                        each = Loop((call,), Var(calls, term.span), ())
+                        yield under(guards, self._entry(*found, each))
+
+    def _entry(self, test: Term, spelled: str, loop: Loop) -> Term:
+        span, used = test.span, symbols_in(reach([test], definition_terms))
+        params = tuple(Const(symbol.name, span) for symbol in used if symbol.kind == "param")
+        parts = Const(spelled, span), Op("list", params, span), Comprehension(test, (loop,), span)
+        return Op("list", parts, span)
+
+    def _necessary(self, term: Term, call: Local) -> tuple[Term, str] | None:
+        """What the call's name must pass for the term to be true, and its text."""
+        if isinstance(term, Op) and term.op in ("and", "or"):
+            parts = [self._necessary(part, call) for part in term.args]
+            if not (found := [part for part in parts if part]) or (
+                term.op == "or" and None in parts
+            ):
+                return None
+            tests, texts = zip(*found, strict=True)
+            return (
+                (Op(term.op, tests, term.span), f" {term.op} ".join(texts))
+                if found[1:]
+                else found[0]
+            )
+        is_closed = free_locals(term) == [call] and "run" not in effects(self._program, term)
+        if is_closed and self._uses_name_only(term, call):
+            return term, self._program.files.spelled(term.span)
+        return None
+
+    def _uses_name_only(self, term: Term, call: Local) -> bool:
+        uses, by_name = set[Term](), set[Term]()
+        for part in walk(term):
+            if isinstance(part, Var) and part.local is call:
+                uses.add(part)
+            elif isinstance(part, Op) and is_function_field(part):
+                by_name.add(part.args[0])
+            elif isinstance(part, Ref):
+                pairs = zip(part.symbol.params, part.args, strict=True)
+                by_name.update(argument for param, argument in pairs if param in self._by_name)
+        return bool(uses) and uses <= by_name
