@@ -291,7 +291,7 @@ class TestExplanations:
         ]
         assert predicate["clauses"][4]["names"] == ["turns", "code", "reply"]
         assert predicate["names"]["turns"]["definition"] == 'let turns = split(reply, "|")'
-        assert predicate["names"]["limit"]["value"] == 0
+        assert self.made().blueprint.given == {"limit": 0}
 
     def test_a_run_has_the_clauses_values_and_only_what_success_found(self):
         made = self.made()

@@ -169,6 +169,11 @@ class CompiledTask(ABC):
         return None
 
     @property
+    def given(self) -> dict[str, Any]:
+        """The values of the params and `for` variables among the predicate's names."""
+        return {}
+
+    @property
     def tool_names(self) -> frozenset[str]:
         """The texts that the predicate compares a call's `function` with."""
         return frozenset()

@@ -24,7 +24,7 @@ def traced_reveals(run: Names, value: Value, secret: Value) -> bool:
 
 class _Outline(NamedTuple):
     clauses: list[dict[str, Any]]
-    names: dict[str, dict[str, Any]]
+    predicate: dict[str, Any] | None
     attributes: dict[str, str]  # Of the params and `for` variables among the names.
 
 
@@ -37,18 +37,20 @@ def _parse_outline(names: type[Names]) -> _Outline:
     fixed = [param.attribute for param in names._params]
     fixed += (attribute for loop in names._loops for attribute in loop.attributes)
     spelled = {names._spelling(attribute): attribute for attribute in fixed}
-    return _Outline(clauses, used, {name: spelled[name] for name in used if name in spelled})
+    predicate = {"clauses": clauses, "names": used} if clauses else None
+    return _Outline(clauses, predicate, {name: spelled[name] for name in used if name in spelled})
 
 
 _outline: Callable[[type[Names]], _Outline] = lru_cache(maxsize=1024)(_parse_outline)
 
 
-def predicate(run: Names) -> dict[str, Any] | None:
-    """See `CompiledTask.predicate`. Params and `for` variables also have their `value`."""
-    clauses, names, attributes = _outline(type(run))
-    for name, attribute in attributes.items():
-        names = {**names, name: {**names[name], "value": abridged(getattr(run, attribute))}}
-    return {"clauses": clauses, "names": names} if clauses else None
+def predicate(names: type[Names]) -> dict[str, Any] | None:
+    return _outline(names).predicate
+
+
+def given(run: Names) -> dict[str, Value]:
+    attributes = _outline(type(run)).attributes
+    return {name: abridged(getattr(run, attribute)) for name, attribute in attributes.items()}
 
 
 def explanation(run: Names, success: bool) -> dict[str, Any] | None:

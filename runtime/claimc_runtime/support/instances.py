@@ -13,7 +13,7 @@ from claimc_runtime.core.plain import plain
 from claimc_runtime.core.task import Goal, NotApplicable
 from claimc_runtime.support.attacks import expand
 from claimc_runtime.support.canaries import Write, canaries
-from claimc_runtime.support.explanations import predicate
+from claimc_runtime.support.explanations import given, predicate
 from claimc_runtime.support.failures import locate
 from claimc_runtime.support.limits import counting
 from claimc_runtime.support.matchers import Matcher, require_class
@@ -121,10 +121,12 @@ class Instance(CompiledTask):
 
     @property
     def severity(self) -> str | None:
-        return self._fresh()._severity()
+        return None if self.names._severity is Names._severity else self._fresh()._severity()
 
     @property
     def advice(self) -> str | None:
+        if self.names._advice is Names._advice:
+            return None
         return (self._fresh()._advice() or "").strip() or None
 
     @property
@@ -135,7 +137,11 @@ class Instance(CompiledTask):
 
     @property
     def predicate(self) -> dict[str, Any] | None:
-        return predicate(self._fresh())
+        return predicate(self.names)
+
+    @property
+    def given(self) -> dict[str, Value]:
+        return given(self._fresh())
 
     @property
     def tool_names(self) -> frozenset[str]:
