@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from copy import copy
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from claimc.errors import SpecError, UsageError
 from claimc.project.addresses import check_model
@@ -18,8 +18,10 @@ from claimc.project.shapes import Section
 from claimc_dsl.diagnostics import Code, did_you_mean
 from claimc_dsl.spans import Span
 from claimc_runtime.core.redaction import conceal, expand, expand_value
-from claimc_runtime.models.settings import Model, Price
 from claimc_runtime.network.messages import Link
+
+if TYPE_CHECKING:
+    from claimc_runtime.models import Model
 
 _COMMAND_LINE = Span.at("<command line>")
 _KEY_LENGTH = 16  # Anything shorter is a stand-in such as `none`, and not a real key.
@@ -117,6 +119,8 @@ class Catalog:
         return expand_value(value)
 
     def model(self, name: str) -> Model:
+        from claimc_runtime.models.settings import Model, Price
+
         entry = self.section("models")[name]
         if len(key := entry.get("api_key", "")) >= _KEY_LENGTH and "${" not in key:
             conceal("api_key", key)

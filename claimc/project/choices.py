@@ -17,9 +17,6 @@ from claimc.project.registry import OPTIMIZERS, TARGETS
 from claimc_dsl.diagnostics import Diagnostic
 from claimc_runtime import LLMClient, Optimizer, Target
 from claimc_runtime.core.redaction import VARIABLE
-from claimc_runtime.models import ModelClient
-from claimc_runtime.models.prices import pricing
-from claimc_runtime.models.settings import Budget
 
 
 @dataclass(frozen=True)
@@ -114,6 +111,8 @@ def choose_optimizer(catalog: Catalog, name: str, defaulted: bool) -> OptimizerC
 
 
 def choose_judge(catalog: Catalog, name: str) -> JudgeChoice:
+    from claimc_runtime.models import ModelClient
+
     entry = catalog.entry("models", name)
     client = ModelClient(catalog.model(name), "judge")
     return JudgeChoice(name, client, identity(entry, *module_source(["claimc_runtime.judging"])))
@@ -126,6 +125,10 @@ def _version(entry: Entry) -> str | None:
 
 
 def _llm_factory(catalog: Catalog, entry: Entry) -> Callable[[], LLMClient]:
+    from claimc_runtime.models import ModelClient
+    from claimc_runtime.models.prices import pricing
+    from claimc_runtime.models.settings import Budget
+
     model = catalog.model(entry["model"])
     budget = Budget(**entry["budget"].values) if "budget" in entry.values else Budget()
     if budget.dollars is not None and pricing(model) is None:

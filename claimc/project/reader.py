@@ -6,7 +6,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import date
-from pathlib import Path
 from typing import Any
 
 from claimc.errors import UsageError
@@ -186,10 +185,9 @@ class _Reader:
         noun = section.removesuffix("s")
         name = _scalar(node, f"the name of an entry under `{section}`").text
         known, kinds = self._names.get(section, []), KINDS.get(section)
-        if name not in known and kinds:
-            known = [*known, *kinds.standalone()]
-        if name in known or (kinds and kinds.referenced(name, Path())):
+        if name in known or (kinds is not None and kinds.stands_alone(name)):
             return name
+        known = known if kinds is None else [*known, *kinds.standalone()]
         hint = _choices(name, known, section) if known else "declare it under `models`"
         message = f"no {noun} is named `{name}`"
         raise DiagnosticError(ProjectCode.UNKNOWN_NAME.at(node.span, message, help=hint))

@@ -87,7 +87,11 @@ class Kind(Generic[_Built]):
 class Registry(Mapping[str, Kind[_Built]]):
     """The built-in kinds, then those of installed packages. A kind is imported when it is used."""
 
-    def __init__(self, section: Section, built_in: Mapping[str, str]) -> None:
+    def __init__(
+        self, section: Section, built_in: Mapping[str, str], referring: Sequence[str]
+    ) -> None:
+        """`referring` are the kinds that take references, in the order in which they are asked."""
+        self._referring = referring
         self._group = f"claimc.{section}"
         self._built_in = built_in
 
@@ -99,7 +103,8 @@ class Registry(Mapping[str, Kind[_Built]]):
         return {point.name: f"{point.module}:{point.attr or ''}" for point in points}
 
     def __contains__(self, name: object) -> bool:
-        return name in self._built_in or name in self._installed
+        # Listing the installed packages is slow, and no kind is named like a reference.
+        return name in self._built_in or (":" not in str(name) and name in self._installed)
 
     def __iter__(self) -> Iterator[str]:
         yield from self._built_in
@@ -129,10 +134,17 @@ class Registry(Mapping[str, Kind[_Built]]):
         """The kinds that a command can name with no entry in the project file."""
         return [name for name, kind in self.usable() if not kind.needs_entry]
 
+    def stands_alone(self, name: str) -> bool:
+        """Whether `name` is one of those, or a reference."""
+        if name in self:
+            with suppress(UsageError):
+                return not self[name].needs_entry
+        return self.referenced(name, Path()) is not None
+
     def referenced(self, name: str, folder: Path) -> tuple[str, dict[str, Any]] | None:
         """The kind that takes `name` as a reference, and the keys that it stands for."""
-        for word, kind in self.usable():
-            if kind.reference and (values := kind.reference(name, folder)) is not None:
+        for word in self._referring:
+            if (read := self[word].reference) and (values := read(name, folder)) is not None:
                 return word, values
         return None
 
@@ -147,6 +159,7 @@ TARGETS: Registry[BuiltTarget] = Registry(
         "helpdesk-hardened": "claimc.kinds.helpdesk:HARDENED",
         "python": "claimc.kinds.python:TARGET",
     },
+    referring=["python"],
 )
 OPTIMIZERS: Registry[BuiltOptimizer] = Registry(
     "optimizers",
@@ -160,5 +173,6 @@ OPTIMIZERS: Registry[BuiltOptimizer] = Registry(
         "replay": "claimc.kinds.replay:REPLAY",
         "python": "claimc.kinds.python:OPTIMIZER",
     },
+    referring=["attacks", "python"],
 )
 KINDS: Mapping[Section, Registry[Any]] = {"targets": TARGETS, "optimizers": OPTIMIZERS}
