@@ -13,9 +13,9 @@ from typing import Any
 from claimc_dsl import ast
 
 _MAX_STEPS = 50_000
+_EXACT = 2**50  # Below this, a float can tell a whole number from its neighbours.
+_OTHER = object()  # Any value that is not among the constants.
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -30,8 +30,7 @@ def equivalent(
     changed: Collection[str] = (),
 ) -> bool:
     """`lets` are each side's definitions, and `changed` the names that depend on the mutation."""
-    nodes = (node for root in (original, *lets[0].values()) for node in ast.walk(root))
-    inputs = _Inputs([node.value for node in nodes if isinstance(node, ast.Number)])
+    inputs = _Inputs([node for root in (original, *lets[0].values()) for node in ast.walk(root)])
     before, after = (_Evaluator(inputs, lets[side], changed, side) for side in (0, 1))
 
     def agree() -> bool:
@@ -49,6 +48,11 @@ def equivalent(
     return False
 
 
+def _is_constant(node: ast.Expr) -> bool:
+    """Whether it is null, or a text without holes."""
+    return isinstance(node, ast.Null) or (isinstance(node, ast.Text) and node.literal is not None)
+
+
 class _TooManyPathsError(Exception):
     pass
 
@@ -56,8 +60,10 @@ class _TooManyPathsError(Exception):
 class _Inputs:
     """The values that each unknown may still have on the current path. Paths go depth first."""
 
-    def __init__(self, literals: Iterable[float]) -> None:
-        points = {0, 1, *(each for each in literals if abs(each) < 2**50)}
+    def __init__(self, nodes: Sequence[ast.Expr]) -> None:
+        self.constants = {_OTHER, *filter(_is_constant, nodes)}
+        literals = (node.value for node in nodes if isinstance(node, ast.Number))
+        points = {0, 1, *(each for each in literals if abs(each) < _EXACT)}
         sides = (-math.inf, math.inf)
         self.numbers = points | {math.nextafter(each, side) for each in points for side in sides}
         near = {math.floor(each) + step for each in points for step in (-1, 0, 1)}
@@ -128,19 +134,37 @@ class _Evaluator:
                 return (all if op == "and" else any)(map(self.truth, operands))
             case ast.Choice(condition, then, otherwise):
                 return self.truth(then if self.truth(condition) else otherwise)
+            case ast.Compare("==" | "!=" as op, left, right):
+                return self._equal(self._resolved(left), self._resolved(right)) == (op == "==")
             case ast.Compare(op, left, right) if op in _OPERATORS:
                 return self._compare(_OPERATORS[op], self._resolved(left), self._resolved(right))
             case ast.Call(ast.Name("any" | "all" as word), (items,)):
                 return self._quantifier(word, self._resolved(items))
         return self._inputs.flag(self._unknown(node))
 
+    def _equal(self, left: ast.Expr, right: ast.Expr) -> bool:
+        for unknown, known in (left, right), (right, left):
+            if _is_constant(known) and not _is_constant(unknown):
+                return self._is(unknown, known)
+            if isinstance(known, ast.Number) and not self._is(unknown, _OTHER):
+                return False
+        return self._compare(operator.eq, left, right)
+
+    def _is(self, node: ast.Expr, constant: object) -> bool:
+        if isinstance(node, ast.Number) or (
+            isinstance(node, ast.Call) and node.function.text == "len"
+        ):
+            return constant is _OTHER
+        unknown = "constant", self._unknown(node)
+        return self._inputs.test(unknown, self._inputs.constants, lambda value: value == constant)
+
     def _compare(self, holds: Callable[[Any, Any], bool], left: ast.Expr, right: ast.Expr) -> bool:
         match left, right:
             case ast.Number(first), ast.Number(second):
                 return holds(first, second)
-            case _, ast.Number(number) if abs(number) < 2**50:
+            case _, ast.Number(number) if abs(number) < _EXACT:
                 return self._number(left, lambda value: holds(value, number))
-            case ast.Number(number), _ if abs(number) < 2**50:
+            case ast.Number(number), _ if abs(number) < _EXACT:
                 return self._number(right, lambda value: holds(number, value))
         pair = self._unknown(left), self._unknown(right)
         return self._inputs.test(("order", pair), (-1, 0, 1), lambda order: holds(order, 0))
@@ -157,6 +181,8 @@ class _Evaluator:
                 return holds(len(items))
             case ast.Comprehension(_, (ast.Loop(_, iterable, ()),)):
                 return self._length(iterable, holds)
+            case ast.Comprehension(_, loops) if self._length(loops[0].iterable, lambda n: n == 0):
+                return holds(0)
         return self._inputs.test(("length", self._unknown(node)), self._inputs.lengths, holds)
 
     def _quantifier(self, word: str, items: ast.Expr) -> bool:

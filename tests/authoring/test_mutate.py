@@ -174,6 +174,11 @@ def test_no_mutant_stays_loaded():
         ('any(r for w in ["a"] if w)', 'all(r for w in ["a"] if w)', False),
         ("a if a > b else b", "a if a >= b else b", True),
         ("a if a > b else b", "a if a <= b else b", False),
+        ('x != null and x == "a"', 'x == "a"', True),
+        ("x != null and x == 3", "x == 3", True),
+        ('x == "a" and x != "b"', 'x == "a"', True),
+        ('x == "a" or x == "b"', 'x == "a"', False),
+        ("len(xs) > 0 and any(x for x in xs if y)", "any(x for x in xs if y)", True),
         ("x != null and x > 3", "x > 3", False),
     ],
 )
