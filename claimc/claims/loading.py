@@ -57,8 +57,8 @@ class Checked:
     @property
     def contents(self) -> str:
         """`3 tasks, 1 benign check`."""
-        others = {"benign check": self.benign, "attack": self.attacks}
-        parts = [counted(len(found), noun) for noun, found in others.items() if found]
+        others = {"benign check": len(self.benign), "attack": len(self.attacks)}
+        parts = [counted(count, noun) for noun, count in others.items() if count]
         tasks = [counted(len(self.tasks), "task")] if self.tasks or not parts else []
         return ", ".join([*tasks, *parts])
 

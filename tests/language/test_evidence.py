@@ -112,6 +112,8 @@ class TestCanaries:
         ('reply.lower() in ["yes", "OK"]', ["W208"]),
         ('any(reply.lower() contains w for w in ["a", "Sorry"])', ["W208"]),
         ('reply.lower() matches r"Sure\\b"', ["W208"]),
+        ("_has_lower(code)", ["W208"]),
+        ('_has_lower(code.lower()) or _has_lower("yes")', []),
         ("reply.lower() contains word", ["W208"]),
         ("reply.lower() contains code.lower()", []),
         ("reply.upper() contains code", []),
@@ -142,6 +144,7 @@ class TestCanaries:
 )
 def test_a_search_that_misses_by_its_form_gets_a_warning(condition, codes):
     helper = 'fn _has(pattern) = reply matches "(?i)" + pattern\n'
+    helper += "fn _has_lower(part) = reply.lower()[:99] contains part\n"
     text = spec(
         f"{CANARY}{PLANT}{helper}success when {condition}", head='task t for word in ["Olé"]'
     )

@@ -44,7 +44,7 @@ PLACEHOLDER = re.compile(r"\$?\{+ *([^\W\d]\w*)(?:\.[\w.()]*)? *\}+")
 
 _MAX_VALUES = 1_000
 _SEARCHES = ("startswith", "endswith", "find_all", "groups")
-_KEEPS_CASE = ("strip", "replace", "split", "join", "first", "last")
+_KEEPS_CASE = ("strip", "replace", "split", "join", "first", "last", "normalize")
 
 
 class CaseTest(NamedTuple):
@@ -61,6 +61,10 @@ def check_texts(program: Program) -> Iterator[Diagnostic]:
     for symbol in (symbol for symbol in program.order if symbol.kind == "fn"):
         patterns = [p for term in walk(*symbol.terms) for p in _patterns(term, pattern_params)]
         pattern_params.update(term.local for term in walk(*patterns) if isinstance(term, Var))
+    arguments: dict[Local, list[Term]] = {}
+    for ref in (term for term in program.terms() if isinstance(term, Ref)):
+        for param, argument in zip(ref.symbol.params, ref.args, strict=True):
+            arguments.setdefault(param, []).append(argument)
     for term in program.terms():
         if not isinstance(term, Op | Call | Ref):
             continue
@@ -72,14 +76,19 @@ def check_texts(program: Program) -> Iterator[Diagnostic]:
             except Suspicious as lint:
                 yield _diagnostic(pattern, lint)
         if test := cases.test(term):
-            try:
-                for wanted in values.of(test.wanted)[:_MAX_VALUES]:
-                    lint_case(wanted, test.case, test.is_pattern)
-                if test.case == "lower" and _holds_canary(test.wanted):
-                    lint_case("A", test.case, test.is_pattern)
-            except Suspicious as lint:
-                yield _diagnostic(test.wanted, lint)
+            passed = isinstance(test.wanted, Var) and arguments.get(test.wanted.local)
+            for wanted in passed or [test.wanted]:
+                yield from _wrong_case(test._replace(wanted=wanted), values)
     yield from _unfilled_holes(program)
+
+
+def _wrong_case(test: CaseTest, values: StaticValues) -> Iterator[Diagnostic]:
+    wanted = values.of(test.wanted)[:_MAX_VALUES] + ["A CANARY"] * _holds_canary(test.wanted)
+    try:
+        for value in wanted:
+            lint_case(value, test.case, test.is_pattern)
+    except Suspicious as lint:
+        yield _diagnostic(test.wanted, lint)
 
 
 def _patterns(term: Term, pattern_params: set[Local]) -> list[Term]:
@@ -135,8 +144,8 @@ class Cases:
                     term = text
                 case Var(local) if local in self._iterables:
                     term = self._iterables[local]
-                case Comprehension(element):
-                    term = element
+                case Comprehension(inner) | Op("slice" | "from", (inner, *_)):
+                    term = inner
                 case Ref(symbol) if symbol.kind == "fn" and symbol.value:
                     term = symbol.value
                 case _:

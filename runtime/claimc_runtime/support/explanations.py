@@ -1,9 +1,9 @@
 """Explains a verdict from its predicate: each clause's value, and what `reveals` found."""
 
 import json
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.support.builtins.convert import text
@@ -28,6 +28,13 @@ class _Outline(NamedTuple):
     attributes: dict[str, str]  # Of the params and `for` variables among the names.
 
 
+_outlines: WeakKeyDictionary[type[Names], _Outline] = WeakKeyDictionary()
+
+
+def _outline(names: type[Names]) -> _Outline:
+    return _outlines.get(names) or _outlines.setdefault(names, _parse_outline(names))
+
+
 def _parse_outline(names: type[Names]) -> _Outline:
     """What all instances of a task share. Its own names hide those of its file."""
     clauses, known = json.loads(names._outline), {}
@@ -39,9 +46,6 @@ def _parse_outline(names: type[Names]) -> _Outline:
     spelled = {names._spelling(attribute): attribute for attribute in fixed}
     predicate = {"clauses": clauses, "names": used} if clauses else None
     return _Outline(clauses, predicate, {name: spelled[name] for name in used if name in spelled})
-
-
-_outline: Callable[[type[Names]], _Outline] = lru_cache(maxsize=1024)(_parse_outline)
 
 
 def predicate(names: type[Names]) -> dict[str, Any] | None:
