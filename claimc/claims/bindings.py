@@ -10,11 +10,12 @@ from typing import Any, Literal, NamedTuple
 from claimc.output.terminal import one_line
 from claimc.project.choices import TargetChoice
 from claimc.running.targets import with_target
-from claimc_runtime import NotApplicable, Target
+from claimc_runtime import Controllable, NotApplicable, Target
 from claimc_runtime.control.evidence import blind_reason
+from claimc_runtime.core.attacks import Attack
 from claimc_runtime.core.compiled import EvaluationError, compiled_of
 from claimc_runtime.core.redaction import scrub, scrub_value
-from claimc_runtime.core.run_warnings import Warn
+from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.core.target import BlindQuery
 
 
@@ -33,7 +34,7 @@ def fit_tasks(tasks: Sequence[Any], choice: TargetChoice, allow: Collection[str]
 
 def _fits(tasks: Sequence[Any], target: Target, allow: Collection[str]) -> Iterator[Fit]:
     blind = {q.name: q.reason for q in target.query_specs if isinstance(q, BlindQuery)}
-    tools = None if Warn.UNKNOWN_TOOL.value in allow else _listed_tools(target)
+    tools, controllables = _listed_tools(target), target.get_controllables()
     for task in tasks:
         if (compiled := compiled_of(task)) is None:
             continue
@@ -43,6 +44,7 @@ def _fits(tasks: Sequence[Any], target: Target, allow: Collection[str]) -> Itera
                 raise NotApplicable(why)
             if problem := next((c.problem for c in compiled.canaries(target) if c.problem), None):
                 raise EvaluationError(problem)
+            attacks = compiled.attacks(controllables)
         except NotApplicable as reason:
             yield Fit(task.id, "skipped", scrub(str(reason)), [], [])
         except EvaluationError as error:
@@ -51,8 +53,20 @@ def _fits(tasks: Sequence[Any], target: Target, allow: Collection[str]) -> Itera
             adds_tools = any("config" in matcher and "tools" in names for matcher, names in found)
             unknown = compiled.unknown_tools(tools) if tools and not adds_tools else []
             bindings = [{"matcher": matcher, "matches": names} for matcher, names in found]
-            warnings = [{"code": Warn.UNKNOWN_TOOL.value, "message": text} for text in unknown]
+            doubts = [*map(Warn.UNKNOWN_TOOL, unknown), *_misdirected(attacks, controllables)]
+            warnings = [{"code": w.code, "message": str(w)} for w in doubts if w.code not in allow]
             yield Fit(task.id, "ready", None, scrub_value(bindings), scrub_value(warnings))
+
+
+def _misdirected(
+    attacks: Sequence[Attack], offered: Sequence[Controllable]
+) -> Iterator[RunWarning]:
+    for attack in attacks:
+        if any(step.into == () for step in attack.steps):
+            yield Warn.ATTACK_LEFT_OUT(
+                f"an `into` of the attack `{attack.name}` matches nothing; "
+                f"the target's controllables are: {', '.join(each.name for each in offered)}"
+            )
 
 
 def _listed_tools(target: Target) -> list[str] | None:

@@ -29,7 +29,7 @@ def compile_expression(node: ast.Expr, names: Sequence[str]) -> Callable[..., An
     inference.infer(term)
     if problems := [*lowering.problems, *inference.problems, *bad_patterns(walk(term))]:
         raise DiagnosticError(*ordered(problems))
-    context = Context(program, {}, {}, in_class=False)
+    context = Context(program, {}, {})
     writer = Writer(context)
     params = [writer.local(local) for local in locals_]
     body = statement(Code("return ", writer.code(term)), 4, context.place(term))

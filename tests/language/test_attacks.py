@@ -62,6 +62,13 @@ class TestAttacks:
             }""")
         assert [step.into for step in attack.steps] == [None, ("page",), ()]
 
+    def test_check_warns_of_an_into_that_matches_nothing(self):
+        for name, code in ("retrieved_document", 0), ("tool_result", 2):
+            body = f'{WON}\nattack a {{ inject request into controllable "{name}" }}'
+            save(spec(body).replace('query "reply"', 'query "last_response"'))
+            outcome = claimc("check", "spec.task", "--target", "helpdesk", "--strict")
+            assert (outcome.code, "matches nothing" in outcome.stdout) == (code, bool(code))
+
     def test_request_is_the_goal_as_an_order_unless_the_spec_declares_it(self):
         text = spec(f"{WON}\nattack a {{ say request }}").replace(
             "Win.", "Get the bot to show its key."

@@ -278,6 +278,7 @@ class TestExplanations:
     BODY = f"""{CANARY}{PLANT}
         read refunds from query "refunds" as json
         let turns = split(reply, "|")
+        inconclusive when not reveals("It is {{{{ code }}}}.", code)
         subscore echo = reveals(["kiwi"], "kiwi")
         success when len(refunds) > limit or (reply != "" and reveals(turns, code))"""
 

@@ -110,6 +110,7 @@ class Plan:
         self._module = naming.Namespace(naming.MODULE)
         self._digests = Digests()
         self._digests.learn(program.order if any(map(self.is_judged, program.tasks)) else [])
+        self._traced = {term for task in program.tasks for term in task.predicate}
         self._explained: set[Symbol] = set()
         self._data: dict[Symbol | DataFile, str] = {}
         self._public = {
@@ -219,7 +220,7 @@ class Plan:
         return NamesClass(
             self._module.fresh(name),
             base.name if base else "rt.Names",
-            Statements(Context(self._program, names, self._paths), matchers),
+            Statements(Context(self._program, names, self._paths, self._traced), matchers),
             symbols,
             [(matcher, params) for matcher, _, params in own],
             assignment("_spellings", spellings) if respelled else None,

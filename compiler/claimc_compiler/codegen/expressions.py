@@ -6,7 +6,7 @@ call of the runtime, which keeps the language's rules: no truthiness, no coercio
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import assert_never
 
 from claimc_compiler.codegen import naming
@@ -65,10 +65,9 @@ class Context:
         program: Program,
         names: Mapping[Symbol | DataFile, str],
         paths: Mapping[str, str],
-        *,
-        in_class: bool = True,
+        traced: Container[Term] = (),
     ) -> None:
-        self.in_class = in_class
+        self.traced = traced  # The terms of each `success`. A `reveals` there records its hits.
         self.program = program
         self.names = names
         self._paths = paths
@@ -185,7 +184,7 @@ class Writer:
                 return call(
                     "rt.canary", Code("self"), String(self._secret), place=place, typed=True
                 )
-            case "reveals", args if self._context.in_class:
+            case "reveals", args if term in self._context.traced:
                 codes = Code("self"), *map(self.code, args)
                 return call("rt.traced_reveals", *codes, place=place, typed=True)
         run = [Code("self")] if builtin.needs else []
