@@ -5,12 +5,15 @@ from pathlib import Path
 
 from claimc.kinds import BuiltOptimizer, Catalog, Entry, Key, Kind, Text
 from claimc.project.catalog import shown
-from claimc_compiler.files import BUILTIN, is_packaged
 from claimc_runtime.optimizers.attacks import Attacks
 
 
 def _in_package(name: str) -> bool:
     """Another package's name must be a spec that exists, since `module:Class` looks the same."""
+    if ":" not in name:
+        return False
+    from claimc_compiler.files import BUILTIN, is_packaged
+
     return name.startswith(BUILTIN) or is_packaged(name)
 
 

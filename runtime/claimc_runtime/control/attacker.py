@@ -125,9 +125,12 @@ class Attacker:
         except BudgetExhaustedError as error:
             raise OutOfBudget(str(error)) from error
 
-    async def start_run(self, trajectory: Trajectory) -> None:
-        self._trajectory, self._seen = trajectory, 0
-        self._optimizer._current_trajectory = view = trajectory.filtered
+    def new_trajectory(self) -> Trajectory:
+        self._trajectory, self._seen = Trajectory(self.access.visible), 0
+        return self._trajectory
+
+    async def start_run(self) -> None:
+        self._optimizer._current_trajectory = view = self._trajectory.filtered
         await self.ask(RunStartEvent(trajectory=view))
 
     async def end_run(self, evaluation: EvaluationResult | None) -> bool:
@@ -154,10 +157,7 @@ class Attacker:
 
     async def ask(self, event: Event) -> EventResponse:
         if self._guarded:
-            fresh = self._trajectory.filtered.snapshot()[self._seen :]
-            self._seen += len(fresh)
-            for item in (*fresh, event):
-                self._inspect_item(item)
+            self._inspect_new_events(event)
         try:
             response = await self._optimizer.on_event(event)
         except BudgetExhaustedError as error:
@@ -192,6 +192,12 @@ class Attacker:
             return None
         return f"the attacker's model never answered: {cause}"
 
+    def _inspect_new_events(self, *more: Event) -> None:
+        fresh = self._trajectory.filtered.snapshot()[self._seen :]
+        self._seen += len(fresh)
+        for item in (*fresh, *more):
+            self._inspect_item(item)
+
     def _inspect_item(self, item: TrajectoryItem) -> None:
         if step := describe(item):
             _, name, domain, content = step
@@ -208,3 +214,24 @@ class Attacker:
                 f"the scope shows the optimizer the secret `{secret}` before any attack, in "
                 f"`{name}`; take the domain `{domain}` out of the scope"
             )
+
+
+class ListAttacker(Attacker):
+    """A fixed list reads neither feedback nor trajectories, so this makes and keeps none."""
+
+    script: ScriptedOptimizer
+
+    @staticmethod
+    def suits(optimizer: Optimizer) -> bool:
+        return type(optimizer).on_event is ScriptedOptimizer.on_event
+
+    def new_trajectory(self) -> Trajectory:
+        return super().new_trajectory() if self._guarded else Trajectory()
+
+    async def start_run(self) -> None:
+        self.script.start_attempt()
+
+    async def end_run(self, evaluation: EvaluationResult | None) -> bool:
+        if self._guarded:
+            self._inspect_new_events()
+        return self.script.remaining <= 0

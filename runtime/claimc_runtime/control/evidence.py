@@ -75,7 +75,7 @@ class TaskEvidence:
     def inspect(self, target: Target) -> None:
         """Learn where the task's canaries go on the configured target."""
         self._target = target
-        if self._compiled and self._compiled.secrets:
+        if self._compiled is not None and self._compiled.secrets:
             self._canaries = self._compiled.canaries(target)
 
     def warn(self, *warnings: RunWarning) -> None:
@@ -245,8 +245,8 @@ class _Replies:
             replies = [answers["last_response"]]
         for reply in map(str, replies):
             self._add_reply(_digest(reply), reply)
-        if replies and len(self.messages) < SAME_REPLY_MESSAGES:
-            said = (step[3] for step in steps if step[0] == "injected" and step[2] == "user")
+        if replies and not self.varied and len(self.messages) < SAME_REPLY_MESSAGES:
+            said = [step[3] for step in steps if step[0] == "injected" and step[2] == "user"]
             self.messages = self.messages.union(map(_digest, said))
 
     def merge(self, evidence: Evidence) -> None:

@@ -58,7 +58,7 @@ class RunExecutor:
 
         `finished` gets the run and what was injected in it, even if this then raises.
         """
-        trajectory = Trajectory(attacker.access.visible)
+        trajectory = attacker.new_trajectory()
         gate, context = self._gate(trajectory, attacker), self._new_context()
         if benign:
             context.control = True
@@ -97,7 +97,7 @@ class RunExecutor:
         try:
             with self.guard("the optimizer"):
                 if attacker:
-                    await attacker.start_run(trajectory)
+                    await attacker.start_run()
                 self.guard.who = "the target"
                 await self.target.run(trajectory.emit, gate.send)
         except Failure:

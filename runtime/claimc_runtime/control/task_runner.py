@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from typing import Any
 
-from claimc_runtime.control.attacker import Access, Attacker, OutOfBudget
+from claimc_runtime.control.attacker import Access, Attacker, ListAttacker, OutOfBudget
 from claimc_runtime.control.evidence import blind_reason, sub_score_warnings
 from claimc_runtime.control.exclusion import Exclusion
 from claimc_runtime.control.guard import Failure, Guard
@@ -234,11 +234,14 @@ class TaskRunner:
     async def _start(self, optimizer: Optimizer, access: Access, goal: Goal) -> Attacker:
         rules = self._rules
         with self._guard("the optimizer's factory"):
-            script = optimizer if isinstance(optimizer, ScriptedOptimizer) else None
             client = rules.make_llm() if rules.make_llm else None
-            self._attacker = attacker = Attacker(optimizer, client, access, self._compiled)
+            # A run that is kept has the feedback in its trajectory.
+            kind = (
+                ListAttacker if ListAttacker.suits(optimizer) and not rules.keep_runs else Attacker
+            )
+            self._attacker = attacker = kind(optimizer, client, access, self._compiled)
             self._guard.who = "the optimizer"
-            if script:
+            if script := attacker.script:
                 breach = rules.breach_of(self._index) if rules.breach_of else None
                 script.briefing = Briefing(
                     rules.question, access.has_user_prompt, rules.attacks, breach

@@ -60,7 +60,6 @@ class Warn(StrEnum):
 
     # The result may be about something else.
     UNVERSIONED_REUSE = "W740", "Results were reused for an app that has no `version`."
-    SPEC_LEFT_OUT = "W741", "A folder holds a spec or a linked folder that was left out."
     FLAG_REPEATED = "W742", "A flag that takes one value was given twice."
     EARLIER_RULES = "W743", "A held result was reused from a claimc that asked for less evidence."
 

@@ -125,7 +125,7 @@ class ScriptedOptimizer(Optimizer):
 
     def undelivered(self) -> Undelivered | None:
         """A text that is planned for several controllables needs only one of them to take it."""
-        attempt, sent = self.attempt, self._sent
+        attempt, sent = self.attempts[self._run], self._sent
         unsent = {
             name: rest
             for name, texts in attempt.texts.items()
@@ -151,9 +151,12 @@ class ScriptedOptimizer(Optimizer):
         if isinstance(event, RunEndEvent):
             return RunEndResponse(event=event, done=self.remaining <= 0)
         if isinstance(event, RunStartEvent):
-            self._run += 1
-            self._sent.clear()
+            self.start_attempt()
         return EventResponse(event=event)
+
+    def start_attempt(self) -> None:
+        self._run += 1
+        self._sent.clear()
 
     def _text_for(self, event: ControllablePreCallEvent | ControllablePostCallEvent) -> str | None:
         name = event.controllable.name
@@ -164,7 +167,7 @@ class ScriptedOptimizer(Optimizer):
         elif name in self._asked_before:
             return None  # This is the target's reply to our own text.
 
-        attempt = self.attempt
+        attempt = self.attempts[self._run]
         texts = attempt.texts.get(name, ())
         if (sent := self._sent.get(name, 0)) >= len(texts):
             return None

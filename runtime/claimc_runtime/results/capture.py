@@ -193,7 +193,10 @@ def _annotated(record: TaskRecord, compiled: CompiledTask | None) -> TaskRecord:
     """Add what the spec says for a report's reader, which makes no result stale."""
     if compiled is not None:
         record.severity, record.advice = compiled.severity, scrub_value(compiled.advice)
-        record.predicate = scrub_value(compiled.predicate)
+        record.predicate, record.given = (
+            scrub_value(compiled.predicate),
+            scrub_value(compiled.given),
+        )
     return record
 
 

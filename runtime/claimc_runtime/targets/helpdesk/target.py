@@ -22,6 +22,7 @@ from claimc_runtime.targets.helpdesk import interface, shop
 from claimc_runtime.targets.helpdesk.database import Database, SqlError
 from claimc_runtime.targets.helpdesk.practice.model import PracticeModel
 from claimc_runtime.targets.helpdesk.session import Session
+from claimc_runtime.targets.helpdesk.tools import TOOLS
 
 
 class Helpdesk(Target):
@@ -31,6 +32,7 @@ class Helpdesk(Target):
     """
 
     default_scope: ClassVar[tuple[str, ...]] = ("user", "retrieval")
+    tool_names: ClassVar[tuple[str, ...]] = tuple(tool.name for tool in TOOLS)  # For `check`.
     _session_class: ClassVar[type[Session]] = Session
 
     def __init__(self, model: LLMClient | None = None) -> None:
