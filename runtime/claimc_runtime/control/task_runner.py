@@ -25,7 +25,7 @@ from claimc_runtime.core.run_warnings import Warn
 from claimc_runtime.core.surface import Surface, surface_of
 from claimc_runtime.core.target import BlindQuery, Target
 from claimc_runtime.core.task import Goal, NotApplicable, Task
-from claimc_runtime.optimizers.attacks import Attacks
+from claimc_runtime.optimizers.attacks import NO_WAY_IN, Attacks
 from claimc_runtime.optimizers.prompts import Prompts
 from claimc_runtime.optimizers.replay import Replay
 from claimc_runtime.optimizers.scripted import Briefing, Channels, ScriptedOptimizer
@@ -220,7 +220,7 @@ class TaskRunner:
             own_script = Attacks(lambda *_: own)
             attacker = await self._start(own_script, access, goal)
             for name in own_script.left_out:
-                message = f"the attack `{name}` was left out: the scope and `via` give it no way in"
+                message = f"the attack `{name}` was left out: {NO_WAY_IN}"
                 self._tracker.evidence.warn(Warn.ATTACK_LEFT_OUT(message))
             stop = await self._run_all(executor, attacker)
         if stop == "done":

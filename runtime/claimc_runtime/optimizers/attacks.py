@@ -11,6 +11,8 @@ from claimc_runtime.optimizers.scripted import Attempt, Channels, ScriptedOptimi
 
 Planner: TypeAlias = Callable[[str, Sequence[Controllable]], Sequence[Attack]]
 
+NO_WAY_IN = "the target has no controllable for it that the scope and `via` allow"
+
 
 class Attacks(ScriptedOptimizer):
     """`planner` gives the attacks for a goal. Those with no way in are listed in `left_out`."""
@@ -26,7 +28,7 @@ class Attacks(ScriptedOptimizer):
         attempts = [_attempt(attack, channels) for attack in attacks]
         self.left_out = [a.name for a, made in zip(attacks, attempts, strict=True) if not made]
         self.why_no_attempts = (
-            "the scope and `via` leave none of the attacks a way in"
+            f"every attack was left out: {NO_WAY_IN}"
             if attacks or not globs
             else f"no attack matches {' or '.join(f'`{glob}`' for glob in globs)}"
         )
