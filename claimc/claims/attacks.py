@@ -17,13 +17,12 @@ from claimc_runtime.support.instances import digest
 
 @dataclass(frozen=True)
 class AttackFile:
-    """It can be pickled. `sample` has its attacks for a sample goal, for their names and tags."""
+    """It can be pickled. It carries its module, so it works in a worker too."""
 
     module: ModuleSource
     params: Mapping[str, object]
     param_names: frozenset[str]
     fingerprint: str
-    sample: tuple[Attack, ...]
     diagnostics: tuple[Diagnostic, ...]
     sources: Mapping[str, str]
 
@@ -56,7 +55,6 @@ def load_attacks(
         params=own,
         param_names=checked.param_names,
         fingerprint=digest(meaning, sorted((name, ascii(value)) for name, value in own.items())),
-        sample=tuple(checked.attacks),
         diagnostics=tuple(checked.diagnostics),
         sources=checked.files.sources,
     )

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from claimc.claims.selection import select
 from claimc.errors import SpecError, UsageError
 from claimc.output.words import counted
 from claimc_compiler.analysis import analyze, ordered
@@ -22,7 +23,7 @@ from claimc_compiler.modules import ModuleSource
 from claimc_compiler.program import Program
 from claimc_dsl.diagnostics import Diagnostic, DiagnosticError, did_you_mean
 from claimc_runtime import LLMClient, SecurityClaim, Task
-from claimc_runtime.core.attacks import Attack, glob
+from claimc_runtime.core.attacks import Attack
 from claimc_runtime.support.building import ClaimError, param_names, preflight_attacks
 
 __all__ = [
@@ -189,31 +190,6 @@ def load_module(path: str) -> ModuleType:
     return checked.modules[0].load()
 
 
-def select(
-    tasks: Sequence[Any], globs: Sequence[str], tags: Sequence[str], benign: Sequence[Any] = ()
-) -> Sequence[Any]:
-    """The tasks that fit some glob and have some tag. One that fits nothing is a typo.
-
-    Benign checks always run, so naming one is no typo, and selects no task.
-    """
-    chosen = tasks = [*tasks, *benign]
-    for option, patterns, labels in ("--task", globs, _names), ("--tag", tags, _tags):
-        if not patterns:
-            continue
-        fitting: set[int] = set()
-        for pattern in patterns:
-            fits = glob(pattern).fullmatch
-            if not (found := {id(task) for task in tasks if any(map(fits, labels(task)))}):
-                hint = did_you_mean(pattern, {label for t in tasks[:2000] for label in labels(t)})
-                raise UsageError(f"{option} {pattern} fits no task; {hint or 'see `claimc list`'}")
-            fitting |= found
-        chosen = [task for task in chosen if id(task) in fitting]
-    if tasks and not chosen:
-        raise UsageError("no task fits both --task and --tag")
-    checks = set(map(id, benign))
-    return [task for task in chosen if id(task) not in checks]
-
-
 @contextmanager
 def _no_collection() -> Iterator[None]:
     """Pause the garbage collector: nearly every object that compiling allocates stays alive."""
@@ -257,17 +233,6 @@ def _find(files: Files, paths: Sequence[str]) -> list[File]:
             hints = (f"\n{d.span.path}: {d.message}; {d.help}" for d in left_out(Path(path), files))
             raise UsageError(str(error) + "".join(hints if os.path.isdir(path) else ())) from None
     return found
-
-
-def _names(task: Any) -> Iterator[str]:
-    """`stem:name[key]`, with and without its stem and its key."""
-    full: str = getattr(task, "id", type(task).__name__)
-    for name in full, full.partition(":")[2]:
-        yield from (name, name.partition("[")[0])
-
-
-def _tags(task: Any) -> Sequence[str]:
-    return getattr(task, "tags", ())
 
 
 def _read_module(path: str) -> ModuleSource:

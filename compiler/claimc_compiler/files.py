@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from claimc_compiler.codes import Structure
-from claimc_compiler.packages import SHIPPED as SHIPPED
 from claimc_compiler.packages import package_folder, package_names
 from claimc_dsl.diagnostics import DiagnosticError, did_you_mean
 from claimc_dsl.limits import MAX_SPEC_BYTES

@@ -9,7 +9,7 @@ import claimc_tasks
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-SHIPPED = Path(claimc_tasks.__file__).resolve().parent
+_SHIPPED = Path(claimc_tasks.__file__).resolve().parent
 
 
 def package_names() -> list[str]:
@@ -19,7 +19,7 @@ def package_names() -> list[str]:
 def package_folder(name: str) -> Path | None:
     """None if no package has this name. It raises `OSError` for one that is broken."""
     if name == "builtin":  # No other distribution may replace it, and listing them all is slow.
-        return SHIPPED
+        return _SHIPPED
     modules = sorted({entry.value for entry in _entry_points() if entry.name == name})
     if not modules:
         return None
