@@ -280,7 +280,8 @@ class TestExplanations:
         let turns = split(reply, "|")
         inconclusive when not reveals("It is {{{{ code }}}}.", code)
         subscore echo = reveals(["kiwi"], "kiwi")
-        success when len(refunds) > limit or (reply != "" and reveals(turns, code))"""
+        success when len(refunds) > limit  # Any at all.
+          or (reply != "" and reveals(turns, code))"""
 
     def made(self):
         return task(self.BODY, above="param limit = 0")
@@ -293,6 +294,7 @@ class TestExplanations:
             (2, None, 'reply != ""'),
             (2, None, "reveals(turns, code)"),
         ]
+        assert predicate["clauses"][0]["text"].startswith('len(refunds) > limit or (reply != ""')
         assert predicate["clauses"][4]["names"] == ["turns", "code", "reply"]
         assert predicate["names"]["turns"]["definition"] == 'let turns = split(reply, "|")'
         assert self.made().blueprint.given == {"limit": 0}

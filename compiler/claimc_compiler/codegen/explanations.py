@@ -40,10 +40,9 @@ def names_used(task: Task, term: Term) -> list[Symbol]:
 
 def describe_clauses(task: Task, files: Files) -> list[object]:
     assert task.success is not None
-    expects = [term for role, term in task.clauses if role == "benign expect"]
     return [
         {
-            "text": " and ".join(_source(t.span, files) for t in (not depth and expects) or [term]),
+            "text": _clause_text(term, depth, files),
             "line": term.span.line,
             "depth": depth,
             "op": _operator(term, depth),
@@ -51,6 +50,18 @@ def describe_clauses(task: Task, files: Files) -> list[object]:
         }
         for term, depth in clauses(task.success)
     ]
+
+
+def _clause_text(term: Term, depth: int, files: Files) -> str:
+    """It is joined from the operands, which leaves out the comments between them."""
+    if not isinstance(term, Op) or not _operator(term, depth):
+        return _source(term.span, files)
+    texts = []
+    for operand in term.args:
+        text = _clause_text(operand, depth + 1, files)
+        is_loose = isinstance(operand, Op) and operand.op in ("and", "or", "if")
+        texts.append(f"({text})" if is_loose else text)
+    return f" {term.op} ".join(texts)
 
 
 def describe_symbol(symbol: Symbol, files: Files, path: str) -> dict[str, Any]:
