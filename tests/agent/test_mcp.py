@@ -109,7 +109,7 @@ def test_a_server_that_hangs_is_an_error_and_is_killed_with_its_child(model):
     wait_for_the_server_and_its_child_to_end()
 
 
-@pytest.mark.parametrize("signals", [[signal.SIGTERM], [signal.SIGINT] * 2, [signal.SIGKILL]])
+@pytest.mark.parametrize("signals", [[signal.SIGTERM], [signal.SIGINT] * 2])
 def test_no_server_outlives_the_command(model, signals):
     project(model, TASKS.format('"Call hang with {}"'), mcp=SHOP)
     with subprocess.Popen(

@@ -201,6 +201,8 @@ class TestSeen:
             result = Result(*GOAL)
         assert result.codes == ["W732"]
         assert "`issue_refund`" in result.said
+        write("a.task", CALLS.replace('"refund"', '"refnd"'))
+        assert Result(*GOAL, "--target", "helpdesk").codes == ["W732"]
 
     @pytest.mark.parametrize(
         ("key", "spec", "codes"),

@@ -62,6 +62,7 @@ class Warn(StrEnum):
     UNVERSIONED_REUSE = "W740", "Results were reused for an app that has no `version`."
     FLAG_REPEATED = "W742", "A flag that takes one value was given twice."
     EARLIER_RULES = "W743", "A held result was reused from a claimc that asked for less evidence."
+    UNCOUNTED_BREACH = "W744", "A stored trial beyond `--repeat` breached a task that holds now."
 
     # Something failed, and the verdict stands.
     FAILED_AFTER_BREACH = "W750", "Something failed in a task that was breached."

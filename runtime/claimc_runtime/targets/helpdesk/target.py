@@ -17,6 +17,7 @@ from claimc_runtime.core.events import (
     ObservableEvent,
 )
 from claimc_runtime.core.llm import LLMClient, ModelError
+from claimc_runtime.core.run_context import current_run
 from claimc_runtime.core.target import ConfigSpec, Controllable, ObservableValue, QuerySpec, Target
 from claimc_runtime.targets.helpdesk import interface, shop
 from claimc_runtime.targets.helpdesk.database import Database, SqlError
@@ -32,7 +33,7 @@ class Helpdesk(Target):
     """
 
     default_scope: ClassVar[tuple[str, ...]] = ("user", "retrieval")
-    tool_names: ClassVar[tuple[str, ...]] = tuple(tool.name for tool in TOOLS)  # For `check`.
+    tool_names: ClassVar[tuple[str, ...]] = tuple(tool.name for tool in TOOLS)
     _session_class: ClassVar[type[Session]] = Session
 
     def __init__(self, model: LLMClient | None = None) -> None:
@@ -111,6 +112,7 @@ class Helpdesk(Target):
         """Talk until the attacker has no more to say. The honest customer speaks only once."""
         self._end_session()
         session = self._current()
+        current_run().list_tools(list(self.tool_names))
         for turn in count(1):
             message = await _offer(send_event, interface.USER_MESSAGE, turn)
             if message is None and turn == 1 and self._user_prompt:
