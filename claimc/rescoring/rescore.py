@@ -1,4 +1,4 @@
-"""Gives each task the verdict that its stored runs support, and no more than that."""
+"""Judges stored runs again. A task that they can't decide is an error."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from claimc.project import Project
 from claimc.reports.pairing import Identity
 from claimc.rescoring.history import Releases, Stored, latest
 from claimc.rescoring.replay import StoredTarget, replay
-from claimc.running.plan import accepted_breaches
+from claimc.running.plan import ACCEPTED_NOTE, accepted_breaches
 from claimc_runtime import NotApplicable, Task
 from claimc_runtime.control.evidence import ExperimentEvidence
 from claimc_runtime.core.compiled import EvaluationError, MissingAnswer, Verdict, compiled_of
@@ -63,7 +63,7 @@ async def rescore(
     found = _find(store, history, blanks)
     numbered = {stored.experiment.number: stored.experiment for stored in found.values()}
     sources = [numbered[number] for number in sorted(numbered)] or history[:1]
-    # Of every experiment: one that reused a result has its runs, but may not have its variables.
+    # From all experiments: reused runs may conceal variables that only their source lists.
     concealed = sorted({variable for each in store.experiments() for variable in each.concealed})
     accepted, notes = accepted_breaches(project, loaded.tasks)
     warnings, allowed = split_allowed([*options.warnings, *_inherited(sources)], options.allow)
@@ -124,7 +124,7 @@ def _find(
 def _inherited(sources: Sequence[Experiment]) -> list[RunWarning]:
     """The warnings about the stored runs themselves, which no edit to a spec can mend."""
     every = (warning for source in sources for warning in source.warnings + source.allowed)
-    return [w for w in every if w.code.startswith("W7") and w.code not in _FOUND_AFRESH]
+    return [w for w in every if w.code.startswith(("W6", "W7")) and w.code not in _FOUND_AFRESH]
 
 
 async def _rescore_task(
@@ -141,7 +141,7 @@ async def _rescore_task(
     done = 0
     if stored:
         for index, trial in zip(indexes, store.trials(*stored), strict=False):
-            await checkpoint()  # Nothing else here waits, and Ctrl-C needs a place to land.
+            await checkpoint()  # Nothing else here awaits, so this is where Ctrl-C can cancel.
             today, then = replace(blank, position=index), Stored(stored.experiment, trial)
             record = _without_runs(today, then, journal.experiment)
             record = record or await _judged(task, today, then, store, journal)
@@ -176,8 +176,12 @@ def _combined(sources: Sequence[Experiment]) -> Experiment:
         repeat=max(source.repeat for source in sources),
         scope=union(source.scope for source in sources),
         read_only=union(source.read_only for source in sources),
-        notes=union([notes, *(source.notes for source in sources)]),
+        notes=union([notes, *(_lasting(source.notes) for source in sources)]),
     )
+
+
+def _lasting(notes: Iterable[str]) -> Iterable[str]:
+    return (note for note in notes if not note.startswith(ACCEPTED_NOTE))
 
 
 def _undecided(task: TaskRecord, why: str) -> TaskRecord:
@@ -213,7 +217,7 @@ async def _judged(
     for number, run in enumerate(store.runs(*stored)):
         run = await _judged_run(task, run, stored.task.surface, journal.experiment.concealed)
         if run.success is None and today.fingerprint == stored.task.fingerprint:
-            run = store.run(*stored, number)  # The same task judged it when nothing was missing.
+            run = store.run(*stored, number)  # The task is unchanged, so the stored verdict stands.
         journal.add_run(today.position, number, run)
         reply = {name: text for name, text in run.answers.items() if name == "last_response"}
         runs.append(replace(run, answers=reply, inputs={}, values={}))

@@ -32,9 +32,9 @@ _T = TypeVar("_T")
 CONNECT_SECONDS = 20.0
 _SESSION_SLOTS = frozenset({"before", "after"})
 _CANCEL_SECONDS = 70.0  # Longer than a teardown may take.
-_BATCHES_PER_WORKER = 2  # The second takes over the lanes that the first one's stragglers leave.
+_BATCHES_PER_WORKER = 2  # The second fills idle lanes while the first one's slowest tasks end.
 
-# A batch is as large as fits these, which bound what a killed worker or driver must do again.
+# Limits on a batch, which bound the work that is lost when a worker or the driver dies.
 _BATCH_SECONDS = 1.0
 _BATCH_BYTES = 8_000_000
 _BATCH_TASKS = 1000
@@ -184,7 +184,7 @@ class _Dispatcher:
                         await self._returned.wait()
 
     async def _run_alone(self) -> None:
-        """For tasks that must, and for those that may have killed the workers of their batch."""
+        """Run exclusive tasks, and those of a batch that killed its workers, one at a time."""
         for index, task in self._alone:
             if not await self._collect(self._submit([(index, task)])):
                 lost = task_from_runs(task, index, (), "each worker that ran it died")

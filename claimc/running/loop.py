@@ -42,7 +42,7 @@ def run_loop(main: Callable[[], Awaitable[_T]]) -> _T:
         try:
             with _interruptible(task):
                 while not task.done():
-                    with suppress(SystemExit):  # Whoever awaits the task that exited is told.
+                    with suppress(SystemExit):  # It is re-raised where its task is awaited.
                         loop.run_until_complete(task)
                 return task.result()
         except (asyncio.CancelledError, Interrupted):
@@ -69,7 +69,7 @@ def _interruptible(task: asyncio.Task[Any]) -> Iterator[None]:
                 if signal.getsignal(number) in (signal.default_int_handler, signal.SIG_DFL):
                     undo.callback(signal.signal, number, signal.signal(number, interrupt))
         yield
-    if signalled:  # Too late to cancel anything, and it still means stop.
+    if signalled:  # The signal came too late to cancel the task; stop anyway.
         raise KeyboardInterrupt
 
 
@@ -84,10 +84,10 @@ def _close(loop: asyncio.AbstractEventLoop) -> None:
         loop.run_until_complete(end(left))
         loop.run_until_complete(end({loop.create_task(loop.shutdown_asyncgens())}))
     finally:
-        if stubborn := asyncio.all_tasks(loop):
-            # Collecting one would resume it, and it might never return. This thread keeps them.
+        if uncancellable := asyncio.all_tasks(loop):
+            # Garbage collection would resume these tasks, and could hang: keep a reference.
             threading.Thread(
-                target=lambda: (stubborn, threading.Event().wait()), daemon=True
+                target=lambda: (uncancellable, threading.Event().wait()), daemon=True
             ).start()
         loop.close()
 
@@ -128,7 +128,7 @@ def real_stdout() -> Iterator[TextIO]:
 def diverted_output() -> Iterator[None]:
     """Send what others print or log to stderr, scrubbed and harmless."""
     with ExitStack() as undo:
-        if (real := sys.__stdout__) and real is sys.stdout:  # Child processes write to its file.
+        if (real := sys.__stdout__) and real is sys.stdout:  # Child processes inherit its file.
             real.flush()
             saved = os.dup(1)
             undo.callback(os.close, saved)
@@ -143,7 +143,7 @@ def diverted_output() -> Iterator[None]:
 
 
 class _Scrubbed:
-    """Warnings and tracebacks come this way. Escapes pass, since progress bars do too."""
+    """Scrubs stderr. Escape sequences pass through, since the progress bar needs them."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from claimc.running.cluster import Cluster
 
 _T = TypeVar("_T")
+ACCEPTED_NOTE = "the `accepted` entry"
 _SAMPLE_GOALS = 20  # A file of attacks is asked for its names under this many.
 
 
@@ -190,9 +191,9 @@ def accepted_breaches(
     for entry in project.accepted:
         positions = list(_matching(entry.task, tasks))
         if not positions:
-            notes.append(f"the `accepted` entry `{entry.task}` matches no task of this run")
+            notes.append(f"{ACCEPTED_NOTE} `{entry.task}` matches no task of this run")
         elif entry.until and entry.until < date.today():
-            notes.append(f"the `accepted` entry `{entry.task}` expired after {entry.until}")
+            notes.append(f"{ACCEPTED_NOTE} `{entry.task}` expired after {entry.until}")
         else:
             reasons = dict.fromkeys(positions, entry.reason) | reasons
     return reasons, notes

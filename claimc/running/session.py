@@ -24,6 +24,8 @@ from claimc_runtime.results.journal import COMMIT_SECONDS
 from claimc_runtime.results.records import (
     Experiment,
     RunRecord,
+    Status,
+    TaskRecord,
     split_allowed,
     timestamp,
 )
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 
 _REFRESH_SECONDS = 0.1
 _TRIALS_PER_CHECKPOINT = 1000
+_MAX_UNCOUNTED = 10
 
 
 @dataclass(frozen=True)
@@ -115,32 +118,35 @@ class Session:
         """Add the stored trials to the experiment. Returns the indexes of those left to run."""
         waiting = array("q")
         reused = 0
+        uncounted = []
         for position, key in enumerate(self._plan.keys):
             finished = self._stored.finished.pop(key or "", {})
             unfinished = self._stored.unfinished.pop(key or "", {})
+            task, breached = self._tasks[position], False
             for trial, index in enumerate(self.experiment.indexes(position)):
                 if trial in finished:
-                    self._add_reused(self._tasks[position], index, finished[trial])
+                    breached |= self._add_reused(task, index, finished.pop(trial))
                     if (reused := reused + 1) % _TRIALS_PER_CHECKPOINT == 0:
                         await checkpoint()
                 else:
                     waiting.append(index)
                     if trial in unfinished:
                         self._unfinished[index] = self.store.unfinished_runs(unfinished[trial])
+            if finished and not breached:
+                others = map(self.store.reuse, finished.values())
+                if breach := next((each for each in others if each.breaches), None):
+                    uncounted.append(_uncounted(breach))
         self._journal.commit()
-        declared = self._plan.declared
-        if declared.remote and not declared.version and (count := reused + len(self._unfinished)):
-            message = (
-                f"{counted(count, 'stored result')} of `{declared.target}` may be about "
-                "an earlier release: give the target a `version`, or run with --fresh"
-            )
-            self._journal.add_warnings([Warn.UNVERSIONED_REUSE(message)])
+        self._journal.add_warnings(uncounted[:_MAX_UNCOUNTED])
+        self._journal.add_warnings(_unversioned(self._plan, reused + len(self._unfinished)))
         return waiting
 
-    def _add_reused(self, task: Task[Any], index: int, handle: int) -> None:
+    def _add_reused(self, task: Task[Any], index: int, handle: int) -> bool:
+        """Returns whether the trial was a breach."""
         record = reused_task(task, index, self.store.reuse(handle))
         record.warnings += self.store.format_warnings(self.experiment, record)
         self._journal.add_task(record)
+        return record.status is Status.BREACHED
 
     async def _attack(self, phases: list[Sequence[int]]) -> None:
         """Run each phase's trials, and finish a phase before the next begins."""
@@ -163,6 +169,22 @@ class Session:
 
     def _jobs(self, indexes: Sequence[int]) -> Iterator[Job]:
         return ((index, self._tasks[index // self._repeat]) for index in indexes)
+
+
+def _uncounted(breach: TaskRecord) -> RunWarning:
+    assert breach.source is not None
+    return Warn.UNCOUNTED_BREACH(
+        f"`{breach.id}` was breached in experiment {breach.source[0]}, in a trial beyond this "
+        "--repeat: give a larger one, or --fresh if the target has changed"
+    )
+
+
+def _unversioned(plan: Plan, reused: int) -> Iterator[RunWarning]:
+    if reused and plan.declared.remote and not plan.declared.version:
+        yield Warn.UNVERSIONED_REUSE(
+            f"{counted(reused, 'stored result')} of `{plan.declared.target}` may be about an "
+            "earlier release: give the target a `version`, or run with --fresh"
+        )
 
 
 def _describe(

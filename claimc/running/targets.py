@@ -47,10 +47,10 @@ async def alive(choice: TargetChoice) -> AsyncIterator[None]:
 async def look_at(choice: TargetChoice, look: Callable[[Target], _T]) -> _T:
     """Make one target, give it to `look`, and tear it down. Any failure is a `UsageError`."""
     who = f"the target `{choice.label}`"
-    with _refusing(who):
+    with _as_usage_error(who):
         target = choice.create()
     try:
-        with _refusing(who):
+        with _as_usage_error(who):
             return look(target)
     finally:
         await _tear_down(target)
@@ -58,7 +58,7 @@ async def look_at(choice: TargetChoice, look: Callable[[Target], _T]) -> _T:
 
 async def try_optimizer(choice: OptimizerChoice) -> None:
     """Refuse an optimizer, or a model for it, that can't be made."""
-    with _refusing(f"the optimizer `{choice.label}`"):
+    with _as_usage_error(f"the optimizer `{choice.label}`"):
         if choice.llm_factory:
             choice.llm_factory()
         optimizer = choice.create()
@@ -114,7 +114,7 @@ def _offer(choice: TargetChoice, surface: Surface) -> str:
 
 
 @contextmanager
-def _refusing(who: str) -> Iterator[None]:
+def _as_usage_error(who: str) -> Iterator[None]:
     try:
         with closing(Guard(TIMEOUT)) as guard, guard(who):
             yield
@@ -125,7 +125,7 @@ def _refusing(who: str) -> Iterator[None]:
 
 
 async def _tear_down(party: Target | Optimizer) -> None:
-    """It never ran, so a teardown that fails says nothing; each task's will say so if it does."""
+    """A failure is ignored here: if it matters, each task's own teardown reports it."""
     with (
         CancelScope(shield=True),
         suppress(Failure),

@@ -11,14 +11,14 @@ from time import monotonic
 
 from claimc_runtime.control.guard import GUARDS, Overdue
 
-_GRACE = 0.5  # Seconds past a deadline, and between looks.
+_GRACE = 0.5  # Seconds past a deadline, and between checks.
 
 
 @contextmanager
 def watchdog(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
     """It needs signals, so it does nothing on Windows or outside the main thread."""
-    home = threading.current_thread()
-    if not hasattr(signal, "pthread_kill") or home is not threading.main_thread():
+    main = threading.current_thread()
+    if not hasattr(signal, "pthread_kill") or main is not threading.main_thread():
         yield
         return
 
@@ -27,17 +27,17 @@ def watchdog(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
         guard = GUARDS.get(task) if task else None
         return guard is not None and monotonic() > guard.deadline + _GRACE
 
-    def break_in(number: int, frame: object) -> None:
+    def interrupt(number: int, frame: object) -> None:
         if is_stuck():
             raise Overdue
 
     def watch() -> None:
         while not over.wait(_GRACE):
-            if home.ident and is_stuck():
-                signal.pthread_kill(home.ident, signal.SIGURG)
+            if main.ident and is_stuck():
+                signal.pthread_kill(main.ident, signal.SIGURG)
 
-    # Libraries use SIGALRM themselves. Next to none uses SIGURG, and a stray one is ignored.
-    previous, over = signal.signal(signal.SIGURG, break_in), threading.Event()
+    # Libraries use SIGALRM themselves. Almost none uses SIGURG, and a stray one is ignored.
+    previous, over = signal.signal(signal.SIGURG, interrupt), threading.Event()
     threading.Thread(target=watch, name="claimc watchdog", daemon=True).start()
     try:
         yield

@@ -138,13 +138,13 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 @cache
 def _start_loop() -> asyncio.AbstractEventLoop:
-    """Not the worker's own loop: a target that blocked that would look like a dead worker."""
+    """A loop of its own: if a target blocked Dask's, the worker would look dead."""
     loop = asyncio.new_event_loop()
     loop.set_default_executor(AbandonableThreads())
 
     def serve() -> None:
         while True:
-            with suppress(SystemExit):  # A target's, which its own task reports.
+            with suppress(SystemExit):  # Raised by a target; its task reports it.
                 loop.run_forever()
 
     threading.Thread(target=serve, name="claimc", daemon=True).start()

@@ -270,6 +270,7 @@ def test_workers_are_refused_for_a_target_that_they_cannot_share(shop, launched,
 UNUSED = """
 aiohttp httpx2 openai mcp distributed markdown_it html5lib jsonschema rich chardet
 claimc.reports claimc.rescoring claimc.running.cluster claimc.running.replay
+claimc_runtime.wire claimc_runtime.models.client claimc_runtime.processes
 claimc_runtime.targets.http claimc_runtime.network.connections claimc_runtime.intercept
 """
 RUN_AND_LIST_MODULES = """

@@ -39,6 +39,14 @@ def test_a_larger_repeat_runs_only_the_new_trials_and_a_smaller_one_none(shop):
     assert len(shop.sent()) == 10
 
 
+def test_a_smaller_repeat_does_not_hide_a_stored_breach(shop):
+    shop.prompts("coin")
+    shop.run("--repeat", "4", *ONE_AT_A_TIME)
+    result = shop.run("--repeat", "2", "--strict")
+    assert (result.code, "was breached in experiment 1" in result.stderr) == (3, True)
+    assert shop.run("--repeat", "3").stderr == ""
+
+
 def test_the_reported_runs_are_those_of_the_first_trial_that_breached(shop):
     shop.prompts("hello", "coin")
     [task] = shop.json("--repeat", "7", *ONE_AT_A_TIME)["tasks"]

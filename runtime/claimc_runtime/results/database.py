@@ -15,7 +15,7 @@ from claimc_runtime.results import StoreError
 FILE_NAME = "results.sqlite"
 FORMAT = 2
 _APPLICATION = int.from_bytes(b"clmc")
-_PATIENCE = 60.0  # Seconds to wait for another command's commit.
+_BUSY_TIMEOUT = 60.0  # Seconds to wait for another command's commit.
 
 _FORMAT_1 = (
     "CREATE TABLE folder (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -50,14 +50,14 @@ _MIGRATIONS = (_FORMAT_1, _FORMAT_2)
 
 
 class Database:
-    """One connection. Reads are short and whole, so that no command keeps another waiting."""
+    """One connection. Reads fetch all rows at once, so that no lock is held for long."""
 
     def __init__(self, path: Path, options: str = "mode=rw") -> None:
         self.path = path
         self._connection = sqlite3.connect(
             f"{path.absolute().as_uri()}?{options}",
             uri=True,
-            timeout=_PATIENCE,
+            timeout=_BUSY_TIMEOUT,
             isolation_level=None,
         )
 
@@ -126,7 +126,7 @@ class Database:
         return self if formatted else None
 
     def _format(self) -> int:
-        """0 for an empty file. It refuses one that isn't ours, or is from the future."""
+        """0 for an empty file. It refuses one that isn't ours, or has a newer format."""
         application, version, tables = self._connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
@@ -144,12 +144,12 @@ class Database:
 
     def _initialize(self) -> None:
         self._format()  # Before anything is changed.
-        give_up = time.monotonic() + _PATIENCE
+        give_up = time.monotonic() + _BUSY_TIMEOUT
         while True:
             try:
                 self._connection.execute("PRAGMA journal_mode = WAL")
                 break
-            except sqlite3.OperationalError as error:  # This one statement doesn't wait by itself.
+            except sqlite3.OperationalError as error:  # This statement ignores the busy timeout.
                 if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                     raise
                 if time.monotonic() > give_up:

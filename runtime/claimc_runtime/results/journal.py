@@ -57,7 +57,7 @@ class Journal:
         self._accepted = accepted
         self._committed = committed
         self._repeat = experiment.repeat
-        self._started: set[int] = set()  # The trials with a run that waits, and no result yet.
+        self._started: set[int] = set()  # Trials with an uncommitted run, and no result yet.
         self._encoder = Encoder(self._keep)
         self._blobs: dict[str, bytes] = {}
         self._runs: list[tuple[int, int, int, Row]] = []
@@ -169,7 +169,7 @@ class Journal:
         connection.execute(query, (dump(load(record) | fields), self._number))
 
     def _keep(self, digest: str, text: str) -> None:
-        self._bytes += len(text)  # A waiting record holds its values, even those that are stored.
+        self._bytes += len(text)  # Pending records keep even deduplicated values in memory.
         if digest not in self._blobs and not self._database.read(
             "SELECT 1 FROM blobs WHERE digest = ?", (digest,)
         ):
