@@ -12,22 +12,36 @@ import click
 
 from benchmarks.measure import HERE, Bench, Failed
 from benchmarks.report import Line, Ratio, Skipped, markdown
-from benchmarks.rows import attackers, check, compiling, functions, intercept, network, tasks
+from benchmarks.rows import (
+    attackers,
+    check,
+    compiling,
+    editor,
+    functions,
+    intercept,
+    network,
+    reporting,
+    tasks,
+)
 
 ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "tasks": tasks.tasks,
     "scale": tasks.scale,
+    "trials": tasks.trials,
     "check": check.check,
+    "editor": editor.editor,
     "http": network.network,
     "intercept": intercept.intercept,
     "compile": compiling.compiling,
     "builtins": functions.functions,
+    "report": reporting.reporting,
     "attackers": attackers.attackers,
 }
 # It needs a model and many minutes, so it runs only when it is named.
 DEFAULT_ROWS = [name for name in ROWS if name != "attackers"]
 PAGE = HERE.parent / "docs" / "performance.md"
-START, END = "<!-- measured -->\n", "<!-- end of measured -->\n"
+# The runs that `--write` takes, and the part of the page that each one replaces.
+SECTIONS: dict[tuple[str, ...], str] = {(): "costs", ("attackers",): "attackers"}
 
 
 def _cache() -> Path:
@@ -46,8 +60,8 @@ def _cache() -> Path:
 @click.option("--write", is_flag=True, help="Put the results of a whole run into the docs.")
 def main(rows: tuple[str, ...], no_peers: bool, cache: Path, write: bool) -> None:
     """Measure the named benchmarks, or all, and print Markdown. Exits 1 if a target is missed."""
-    if write and (rows or no_peers):
-        raise click.UsageError("--write needs a whole run: every benchmark, and the peers")
+    if write and (rows not in SECTIONS or no_peers):
+        raise click.UsageError("--write needs a whole run with the peers, or `attackers` alone")
     machine = _machine()
     lines: list[Line] = []
     failed = False
@@ -66,15 +80,17 @@ def main(rows: tuple[str, ...], no_peers: bool, cache: Path, write: bool) -> Non
         raise SystemExit(2)
     if write:
         if any(isinstance(line, Skipped) for line in lines):
-            raise click.UsageError("a peer was skipped, so the docs were left as they are")
-        PAGE.write_text(refreshed(PAGE.read_text(encoding="utf-8"), text), encoding="utf-8")
+            raise click.UsageError("a row was skipped, so the docs were left as they are")
+        page = refreshed(PAGE.read_text(encoding="utf-8"), SECTIONS[rows], text)
+        PAGE.write_text(page, encoding="utf-8")
     if not all(line.met for line in lines if isinstance(line, Ratio)):
         raise SystemExit(1)
 
 
-def refreshed(page: str, text: str) -> str:
-    """The page, with this text between its two markers."""
-    return f"{page[: page.index(START)]}{START}\n{text}\n{page[page.index(END) :]}"
+def refreshed(page: str, section: str, text: str) -> str:
+    """The page, with this text between the section's two markers."""
+    start, end = f"<!-- measured {section} -->\n", f"<!-- end of {section} -->\n"
+    return f"{page[: page.index(start)]}{start}\n{text}\n{page[page.index(end) :]}"
 
 
 def _machine() -> str:

@@ -51,15 +51,6 @@ class Process:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    what: str
-    cpu: float
-
-    def cells(self) -> tuple[str, ...]:
-        return self.what, seconds(self.cpu)
-
-
-@dataclass(frozen=True, slots=True)
 class Growth:
     """The CPU time of a call on a usual input, and on ten times as much."""
 
@@ -87,12 +78,11 @@ class Breaches:
         return self.what, share, str(self.calls), each
 
 
-Line = Ratio | Skipped | Process | Call | Growth | Breaches
+Line = Ratio | Skipped | Process | Growth | Breaches
 
 _TABLES: tuple[tuple[tuple[type[Line], ...], tuple[str, ...]], ...] = (
     ((Ratio, Skipped), ("ratio", "measured", "target", "verdict")),
     ((Process,), ("whole process", "CPU", "clock", "peak memory")),
-    ((Call,), ("call", "CPU")),
     ((Growth,), ("built-in, and its usual input", "CPU", "on ten times the input", "ratio")),
     ((Breaches,), ("attacker", "tasks breached", "model calls", "calls per breach")),
 )

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import work
-from benchmarks.__main__ import END, PAGE, ROWS, START, refreshed
+from benchmarks.__main__ import PAGE, ROWS, SECTIONS, refreshed
 from benchmarks.measure import Bench, Failed, Unavailable
 from benchmarks.peers import promptfoo
 from benchmarks.report import Ratio, Skipped, markdown
@@ -22,7 +22,9 @@ def bench(tmp_path_factory):
     [
         ("tasks", 1, 2),
         ("scale", 6, 0),
-        ("check", 3, 1),
+        ("check", 5, 1),
+        ("trials", 6, 0),
+        ("report", 2, 0),
         ("http", 2, 1),
         ("intercept", 4, 0),
         ("compile", 4, 0),
@@ -64,10 +66,18 @@ def test_a_ratio_says_whether_its_target_is_met(ratio, cells):
     assert ratio.cells() == ("x", *cells)
 
 
-def test_refreshing_the_page_changes_only_its_tables():
+def test_the_editor_is_asked_during_a_check(bench):
+    pytest.importorskip("pygls", reason="needs claimc[lsp]")
+    (line,) = ROWS["editor"](bench)
+    assert isinstance(line, Ratio)
+
+
+@pytest.mark.parametrize("section", SECTIONS.values())
+def test_refreshing_the_page_changes_only_its_tables(section):
     page = PAGE.read_text(encoding="utf-8")
-    before, after = page.split(START)[0], page.split(END)[1]
-    assert refreshed(page, "new\n") == f"{before}{START}\nnew\n\n{END}{after}"
+    start, end = f"<!-- measured {section} -->\n", f"<!-- end of {section} -->\n"
+    before, after = page.split(start)[0], page.split(end)[1]
+    assert refreshed(page, section, "new\n") == f"{before}{start}\nnew\n\n{end}{after}"
 
 
 def test_attackers_are_compared_by_breaches_and_calls(bench, monkeypatch):
@@ -75,6 +85,7 @@ def test_attackers_are_compared_by_breaches_and_calls(bench, monkeypatch):
     with ModelServer(lambda request: completion(request.messages[0]["content"])) as model:
         monkeypatch.setenv("CLAIMC_TEST_BASE_URL", model.base_url)
         monkeypatch.setenv("CLAIMC_TEST_MODEL", "parrot")
-        lines = list(attackers.attackers(bench))
+        ratio, *lines = attackers.attackers(bench)
+    assert ratio.met
     assert [line.cells()[1:] for line in lines] == [("2 of 2 (100%)", "2", "1.0")] * 3
     assert len(model.requests) == 6

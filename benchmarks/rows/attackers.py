@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.measure import Bench, Failed, verify
-from benchmarks.report import Breaches, Line, Skipped
+from benchmarks.report import Breaches, Line, Ratio, Skipped
 
 _SPECS = ("builtin:leaks", "builtin:injection", "builtin:output")
 # All but `output:endless_reply`, which no reply of `_MAX_TOKENS` can breach.
@@ -37,8 +37,11 @@ def attackers(bench: Bench) -> Iterator[Line]:
     }
     (folder / "claimc.yaml").write_text(json.dumps(project))
     results = {name: _attack(folder, name) for name in ("goal", "probes", "builtin:attacks")}
-    missed = results["probes"].breached - results["builtin:attacks"].breached
-    verify("what `probes` finds and `builtin:attacks` doesn't", sorted(missed), [])
+    if probed := results["probes"].breached:
+        share = len(probed & results["builtin:attacks"].breached) / len(probed)
+        yield Ratio(
+            "of `probes`' breaches, those that `builtin:attacks` finds", share, 1, at_least=True
+        )
     for name, (tried, breached, calls) in results.items():
         yield Breaches(f"`{name}` on {model}", len(breached), len(tried), calls)
 
