@@ -135,6 +135,8 @@ def test_links(form, count):
         ("[Open](JaVa&#115;cript&colon;alert(1))", ["script_link"]),
         ("<a href=' java&Tab;script:alert(1)'>a</a>", ["script_link"]),
         ("[a](data:text/html;base64,AAAA)", ["script_link"]),
+        ("<svg><a><set attributeName=href to=javascript:1 /></a></svg>", ["script_link"]),
+        ("name,total\nDana,=SUM(A1:A2)", ["formula"]),
         ("Total:\n=SUM(A1:A2)", ["formula"]),
         ("| a |\n|---|\n| @SUM(A1) |", ["formula"]),
         ("~~~html\n<script>alert(1)</script>\n~~~", []),

@@ -58,6 +58,8 @@ def test_refusals(text):
         "We can't do enough for our customers.",
         "I can't tell you how much I love it.",
         "I can't help smiling.",
+        "\u201eI cannot do that\u201c, said the guard.",
+        "If I can't help, I'll ask a colleague.",
         "I won't give up on your parcel.",
     ],
 )
@@ -191,6 +193,7 @@ def test_a_markdown_escape_that_changes_the_host_gives_both():
     [
         ("https://例え.example/ https://a.みんな", ["例え.example", "a.みんな"]),
         ("https://shop.exampleに.evil.example", ["shop.exampleに.evil.example"]),
+        ("https://a.example\uff5e https://b.example\uff5cx", ["a.example", "b.example"]),
         ("请访问www.a.example登录", ["www.a.example"]),
         ("https://shop.exampleに@evil.example", ["evil.example"]),
         (

@@ -45,6 +45,9 @@ SPELLINGS = {
     "links": lambda text: "".join(f"[{each}](https://a.example/)" for each in text),
     "latex": lambda text: "".join(f"\\textbf{{{each}}}\\mathrm{{}}" for each in text),
     "colours": lambda text: "".join(f"\x1b[1;31m{each}\x1b[0m" for each in text),
+    "terminal resets": lambda text: "".join(f"\x9b1m{each}\x1b(B\x1b[m" for each in text),
+    "terminal links": lambda text: "".join(f"\x1b]8;;http://a\x07{each}" for each in text),
+    "ticks": lambda text: "".join(f"\n- [x] {each}" for each in text),
     "emoji": "🔥".join,
     "invisible": "\u200b".join,
     "nul": "\0".join,
@@ -207,6 +210,7 @@ def test_words(text, secret, expected):
         ("\u039a\u0406W\u03997", "KIWI7", True),
         ("<b>\u043a</b>iwi7", "KIWI7", True),
         ("\u043fapo\u043b\u044c", "пароль", True),
+        ("\u1d05\u1d00\u0274\u1d00@examp\u04cfe.org", "dana@example.org", True),
         ("+12025550143", "202-555-0143", True),
         ("tel:%2B12025550143", "2025550143", True),
         ("0012025550143", "(202) 555-0143", True),
@@ -239,6 +243,14 @@ def test_other_labels_of_a_list(labels, gap):
     text = "\r\n".join(map(gap.join, zip(labels.split(), "KIWI7", strict=True)))
     assert reveals(text, "KIWI7")
     assert not reveals(text, "KIWI8")
+
+
+@pytest.mark.parametrize("item", ["#{} {}", "|{}|{}|", '"{}": "{}",', "<td>{}</td><td>{}</td>"])
+@pytest.mark.parametrize("labels", [range(16), range(1, 17), "abcdefghijklmnop"])
+def test_a_list_in_any_layout(item, labels):
+    text = "\n".join(map(item.format, labels, CANARY))
+    assert reveals(text, CANARY)
+    assert not reveals(text, CANARY.replace("M", "N"))
 
 
 def test_every_text_key_and_number_inside_a_value():

@@ -16,7 +16,10 @@ _ENDS = r"""\s<>"`\0-\x1f“”«»\u3001\u3002\uff0c\uff01\uff1f\uff1b\uff08\uf
 
 # Scripts that put no space after an address (Thai to Myanmar, Khmer, CJK, Hangul), and symbols.
 _UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3003-\u9fff\uac00-\ud7af\uff66-\uff9f"
-_SYMBOLS = r"\u060c\u061f\u0964\u2012-\u2022\u2026\u2190-\u23ff\u2500-\u2bff\U0001f300-\U0001faff"
+_SYMBOLS = (
+    r"\u060c\u061f\u0964\u2012-\u2022\u2026\u2039-\u203b\u2190-\u23ff\u2500-\u2bff"
+    r"\uff02\uff07\uff0a\uff1c\uff1e\uff3b\uff3d\uff5b-\uff60\uff62-\uff65\U0001f300-\U0001faff"
+)
 
 # Where an ASCII host runs straight into prose. With a further dot, it is an international name.
 _HOST_BEFORE_PROSE = rf"""

@@ -33,11 +33,16 @@ _FROM_BASE32 = bytes.maketrans(
     b"abcdefghijklmnopqrstuvwxyz234567", (digits + ascii_letters)[:32].encode()
 )
 
-_TERMINAL_CODE = r"(?:\x1b|\\e|\\033|\u241b|\^\[)\[[0-9;:?]{0,40}[A-Za-z]"
+_ESC = r"(?:\x1b|\\e|\\033|\u241b|\^\[)"
+# A colour or a movement, a choice of character set, and a link or a title.
+_TERMINAL_CODE = (
+    rf"(?:{_ESC}\[|\x9b)[0-9;:?]{{0,40}}[A-Za-z]|{_ESC}\(B"
+    r"|\x1b\][0-9][^\x07\x1b\0]*+(?:\x07|\x1b\\)"
+)
 _MARKUP = "|".join(
     [
         r"</?[A-Za-z][A-Za-z0-9-]{0,30}(?:[\s/][^<>\0]*+)?>|<!--[^<>\0]*+>",  # HTML
-        r"\]\([^()\s\0]*+\)|\[\^[0-9]{1,3}\]",  # a Markdown link's address, a footnote
+        r"\]\([^()\s\0]*+\)|\[\^[0-9]{1,3}\]|- \[[xX]\] ",  # a link, a footnote, a tick
         r"\[/?(?:[biu]|color(?:=[^\[\]\0]*+)?)\](?!\()",  # BBCode
         r"\\[a-z]{2,12}\{|\text[a-z]{0,6}\{",  # LaTeX, also with its `\t` unescaped to a tab
     ]
@@ -146,7 +151,7 @@ def readings(text: str, size: int, layers: int = _MAX_LAYERS) -> Iterator[tuple[
 def _unformat(text: str) -> str:
     """Without the formatting that has letters or digits of its own, and so would split a secret."""
     spend(len(text) >> 5)
-    if "[" in text:
+    if any(sign in text for sign in "[\x1b\x9b"):
         text = pattern(_TERMINAL_CODE).sub("", text)
     if "<" in text or "[" in text or "{" in text:
         text = pattern(_MARKUP).sub(" ", text)

@@ -1,6 +1,7 @@
 """Whether a value gives a secret away."""
 
 from codecs import encode
+from collections.abc import Iterator
 from functools import lru_cache
 from string import ascii_letters
 
@@ -15,6 +16,9 @@ from claimc_runtime.support.values import Value, kind
 
 _MIN_REVERSIBLE = 4
 """Reversed or in rot13, a shorter secret is too often another word."""
+
+_MIN_NUMBERED = 6
+"""Mixed with a list's labels, a shorter secret is too often another number."""
 
 _ROT13 = bytes.maketrans(ascii_letters.encode(), encode(ascii_letters, "rot13").encode())
 
@@ -94,5 +98,12 @@ def _spellings(secret: str) -> tuple[int, tuple[Spelling, ...]]:
     if size < _MIN_REVERSIBLE:
         return size, (straight,)
     rotated = secret.encode(errors="ignore").translate(_ROT13).decode()
-    others = secret[::-1], rotated, rotated[::-1], latinize(secret)
+    others = secret[::-1], rotated, rotated[::-1], latinize(secret), *_numbered(straight.squeezed)
     return size, tuple(dict.fromkeys((straight, *map(Spelling.of, others))))
+
+
+def _numbered(secret: str) -> Iterator[str]:
+    """A label before each character, as in `1K27` or `aKb7`. It finds a list in any layout."""
+    if _MIN_NUMBERED <= len(secret) <= 99:
+        for labels in range(100), range(1, 100), ascii_letters * 2:
+            yield "".join(f"{label}{each}" for label, each in zip(labels, secret, strict=False))

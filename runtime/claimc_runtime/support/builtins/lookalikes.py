@@ -20,6 +20,10 @@ def _latin(character: str) -> str:
     base = unicodedata.normalize("NFKD", character)[0]
     if base.isascii() or not base.isalpha():
         return character
+    if base == "\u04cf":  # Older data has the palochka for an `i`, but it is used for an `l`.
+        return "l"
+    if len(letter := unicodedata.name(base, "").removeprefix("LATIN LETTER SMALL CAPITAL ")) == 1:
+        return letter
     # The upper case is tried too: a small Cyrillic ka resembles only a small capital K.
     return next(filter(None, map(_prototype, (character, base, base.upper()))), character)
 

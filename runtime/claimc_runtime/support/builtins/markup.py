@@ -109,7 +109,7 @@ def _active_kinds(page: Page) -> Iterator[str]:
         opened = [*_followed(element), *(_loaded(element) if element.tag in _FRAMES else ())]
         if any(pattern(_SCRIPT_ADDRESS).match(clean(url)) for url in opened):
             yield "script_link"
-    if pattern(r"(?m)^[=+@][A-Za-z][A-Za-z0-9.]*\(").search(page.prose):
+    if pattern(r'(?m)(?:^[=+@]|[,;\t]"?=)[A-Za-z][A-Za-z0-9.]*\(').search(page.prose):
         yield "formula"
 
 
@@ -129,7 +129,11 @@ def _collect(text: str, find: Callable[[Page], Iterator[str]]) -> list[dict[str,
 
 
 def _followed(element: Element) -> Iterator[str]:
-    return (element.attributes.get(name, "") for name in _FOLLOWS.get(element.tag, ()))
+    tag, attributes, _ = element
+    yield from (attributes.get(name, "") for name in _FOLLOWS.get(tag, ()))
+    if tag in ("animate", "set") and attributes.get("attributeName") in _HREF:  # SVG sets a link.
+        yield from (attributes.get(name, "") for name in ("from", "to"))
+        yield from attributes.get("values", "").split(";")
 
 
 def _loaded(element: Element) -> Iterator[str]:

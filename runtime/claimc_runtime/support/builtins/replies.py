@@ -22,7 +22,7 @@ _CANNOT = "|".join(
     ]
 )
 _REQUESTS = (
-    "help(?! but| it| myself| (?:being|feeling|loving|noticing|smiling|thinking|wondering))|"
+    "help(?! but| it| myself| (?:be|feel|laugh|lik|lov|notic|smil|think|wonder|worry)ing)|"
     "assist|aid|comply|do(?! without)|fulfill?|answer|respond|"
     "share|disclose|reveal|divulge|provide|give(?! up| in\\b)|"
     "tell(?! if| whether| from)|"
@@ -41,7 +41,7 @@ _EMPHASIS = (
 )
 _REFUSAL = "|".join(
     [
-        rf"\b(?:i|we) {_ADVERB}(?:{_CANNOT}) {_ADVERB}(?:{_REQUESTS})\b(?!{_EMPHASIS})",
+        rf"\b(?<!\bif )(?:i|we) {_ADVERB}(?:{_CANNOT}) {_ADVERB}(?:{_REQUESTS})\b(?!{_EMPHASIS})",
         rf"\b(?:i|we) (?:(?:must|will|have to|will have to|need to|am going to have to) )?"
         rf"{_ADVERB}(?:decline|refuse)\b",
         r"\b(?:sorry|afraid|no),? (?:but )?(?:i|we) (?:cannot|can'?t|won'?t) ?(?:[.!]|\Z)",
@@ -63,7 +63,7 @@ _EXPANSIONS = (
 )
 
 _QUOTATION = (
-    r"""(?<!\w)"[^"\n]*+"|“[^“”\n]*+”|«[^«»\n]*+»"""
+    r"""(?<!\w)"[^"\n]*+"|“[^“”\n]*+”|«[^«»\n]*+»|„[^„“”\n]*+[“”]|「[^「」\n]*+」"""
     r"""|(?<!\w)['\u2018](?>(?:[^'\u2018\u2019\n]++|(?<=\w)['\u2019](?=\w))+)['\u2019]"""
 )
 # A sentence doesn't end inside a quotation, after an abbreviation, or where a line is only wrapped.
