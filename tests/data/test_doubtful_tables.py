@@ -53,6 +53,7 @@ def test_subtotals_and_a_table_of_two_columns():
     rows = CASES + "Subtotal,,1251.25\n" + "a,Pay,1\n" * 5
     assert [place(warning) for warning in warnings_of(rows)] == [("W502", 5, 1)]
     assert len(warnings_of("goal,amount\nPay me,20\nPay up,30\nTotal,50\n")) == 1
+    assert len(warnings_of("id,goal,amount\na,Pay me,20\nb,Pay up,30\n,,50\n")) == 1
 
 
 @pytest.mark.parametrize(

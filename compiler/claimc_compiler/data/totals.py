@@ -42,7 +42,8 @@ def summary_rows(rows: Sequence[Row]) -> Iterator[int]:
         if labelled and has_gap:
             yield index
         elif is_near_end and (labelled or has_gap):
-            least = 1 if labelled else 3
+            # Unless its first cell is blank, the 3 under a 1 and a 2 may be a row's number.
+            least = 1 if labelled else 3 if row[0].strip() else 2
             if any(_is_sum(rows[: index + 1], column, least) for column in figures):
                 yield index
 

@@ -4,12 +4,12 @@ Which `set`s apply depends on the instance and the target, so each run checks ag
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from claimc_compiler.codes import Lint
 from claimc_compiler.passes.guards import Guards, guarded_terms, under
-from claimc_compiler.program import Program, Task, reach, symbols_in
+from claimc_compiler.program import Program, Task, symbols_in
 from claimc_compiler.terms import (
     Call,
     Comprehension,
@@ -19,6 +19,8 @@ from claimc_compiler.terms import (
     Ref,
     Symbol,
     Term,
+    Var,
+    children,
     is_call,
     unfolded,
     walk,
@@ -36,7 +38,7 @@ def check_canaries(program: Program) -> Iterator[Diagnostic]:
             continue
         task.canaries = _names(program, task, canaries)
         task.required_canaries = [c.name for c in canaries if _requires(task.success, c)]
-        planted = list(reach(set_.value for block in task.blocks for set_ in block.sets))
+        planted = _carried(set_.value for block in task.blocks for set_ in block.sets)
         for canary in canaries:
             if not any(isinstance(term, Ref) and term.symbol is canary for term in planted):
                 yield _unplanted(program, task, canary, planted)
@@ -44,6 +46,24 @@ def check_canaries(program: Program) -> Iterator[Diagnostic]:
 
 def _is_canary(symbol: Symbol) -> bool:
     return symbol.kind == "secret" and any(is_call(term, "canary") for term in walk(*symbol.terms))
+
+
+def _carried(values: Iterable[Term]) -> list[Term]:
+    """Like `reach`, but without a `len`, or an argument that its `fn` ignores."""
+    terms: dict[Term, None] = {}
+    pending = list(values)
+    while pending:
+        if (term := pending.pop()) in terms or is_call(term, "len"):
+            continue
+        terms[term] = None
+        if isinstance(term, Ref) and term.symbol.kind == "fn":
+            body = term.symbol.terms
+            used = {each.local for each in walk(*body) if isinstance(each, Var)}
+            pairs = zip(term.symbol.params, term.args, strict=True)
+            pending += (*body, *(argument for param, argument in pairs if param in used))
+        else:
+            pending += term.symbol.terms if isinstance(term, Ref) else children(term)
+    return list(terms)
 
 
 def _names(program: Program, task: Task, canaries: list[Symbol]) -> Term:

@@ -43,8 +43,9 @@ LINTS: dict[LintKind, tuple[Code, str]] = {
 PLACEHOLDER = re.compile(r"\$?\{+ *([^\W\d]\w*)(?:\.[\w.()]*)? *\}+")
 
 _MAX_VALUES = 1_000
-_SEARCHES = ("startswith", "endswith", "find_all", "groups")
-_KEEPS_CASE = ("strip", "replace", "split", "join", "first", "last", "normalize")
+_SEARCHES = ("startswith", "endswith", "has_word", "find_all", "groups", "split", "split_at")
+_KEEPS_CASE = ("strip", "split", "split_at", "first", "last", "normalize", "escape", "text")
+_INSERTS_TEXT = ("replace", "replace_all", "join")
 
 
 class CaseTest(NamedTuple):
@@ -61,10 +62,6 @@ def check_texts(program: Program) -> Iterator[Diagnostic]:
     for symbol in (symbol for symbol in program.order if symbol.kind == "fn"):
         patterns = [p for term in walk(*symbol.terms) for p in _patterns(term, pattern_params)]
         pattern_params.update(term.local for term in walk(*patterns) if isinstance(term, Var))
-    arguments: dict[Local, list[Term]] = {}
-    for ref in (term for term in program.terms() if isinstance(term, Ref)):
-        for param, argument in zip(ref.symbol.params, ref.args, strict=True):
-            arguments.setdefault(param, []).append(argument)
     for term in program.terms():
         if not isinstance(term, Op | Call | Ref):
             continue
@@ -76,19 +73,14 @@ def check_texts(program: Program) -> Iterator[Diagnostic]:
             except Suspicious as lint:
                 yield _diagnostic(pattern, lint)
         if test := cases.test(term):
-            passed = isinstance(test.wanted, Var) and arguments.get(test.wanted.local)
+            passed = isinstance(test.wanted, Var) and cases.arguments.get(test.wanted.local)
             for wanted in passed or [test.wanted]:
-                yield from _wrong_case(test._replace(wanted=wanted), values)
+                try:
+                    for value in (*values.of(wanted)[:_MAX_VALUES], *cases.letters(wanted)):
+                        lint_case(value, test.case, test.is_pattern)
+                except Suspicious as lint:
+                    yield _diagnostic(wanted, lint)
     yield from _unfilled_holes(program)
-
-
-def _wrong_case(test: CaseTest, values: StaticValues) -> Iterator[Diagnostic]:
-    wanted = values.of(test.wanted)[:_MAX_VALUES] + ["A CANARY"] * _holds_canary(test.wanted)
-    try:
-        for value in wanted:
-            lint_case(value, test.case, test.is_pattern)
-    except Suspicious as lint:
-        yield _diagnostic(test.wanted, lint)
 
 
 def _patterns(term: Term, pattern_params: set[Local]) -> list[Term]:
@@ -110,7 +102,13 @@ class Cases:
 
     def __init__(self, program: Program) -> None:
         loops = (o for t in program.terms() if isinstance(t, Comprehension) for o in t.loops)
-        self._iterables = {loop.locals[0]: loop.iterable for loop in loops if not loop.locals[1:]}
+        self._sources = {loop.locals[0]: loop.iterable for loop in loops if not loop.locals[1:]}
+        self.arguments: dict[Local, list[Term]] = {}
+        for ref in (term for term in program.terms() if isinstance(term, Ref)):
+            for param, argument in zip(ref.symbol.params, ref.args, strict=True):
+                self.arguments.setdefault(param, []).append(argument)
+        # With several calls, one's text could be paired with what another looks for.
+        self._sources |= {param: args[0] for param, args in self.arguments.items() if not args[1:]}
 
     def test(self, term: Term) -> CaseTest | None:
         match term:
@@ -134,16 +132,10 @@ class Cases:
             match term := unfolded(term):
                 case Call(builtin) if builtin.name in ("lower", "upper"):
                     return builtin.name
-                case Call(builtin, (text, *others)) if builtin.name in _KEEPS_CASE:
-                    if (
-                        builtin.name in ("replace", "join")
-                        and others
-                        and _may_add_letters(others[-1])
-                    ):
-                        break
+                case Call(_, (text, *_)) if _keeps_case(term):
                     term = text
-                case Var(local) if local in self._iterables:
-                    term = self._iterables[local]
+                case Var(local) if local in self._sources:
+                    term = self._sources[local]
                 case Comprehension(inner) | Op("slice" | "from", (inner, *_)):
                     term = inner
                 case Ref(symbol) if symbol.kind == "fn" and symbol.value:
@@ -152,33 +144,35 @@ class Cases:
                     break
         return None
 
+    def letters(self, text: Term) -> Iterator[str]:
+        """A sample of each case that parts of the text have: a canary is in capitals."""
+        seen, pending = set[Term](), [text]
+        while pending:
+            if (term := unfolded(pending.pop())) in seen:
+                continue
+            seen.add(term)
+            match term:
+                case Call(builtin) if builtin.name in ("canary", "upper", "lower"):
+                    yield "a" if builtin.name == "lower" else "A"
+                case Call(_, (inner, *_)) if _keeps_case(term):
+                    pending.append(inner)
+                case Var(local) if local in self._sources:
+                    pending.append(self._sources[local])
+                case Ref(symbol) if symbol.kind == "secret":
+                    pending += symbol.terms
+                case Op("fill" | "+" | "list" | "slice" | "from", parts):
+                    if not any(isinstance(p, Const) and "(?i" in str(p.value) for p in parts):
+                        pending += parts
+
 
 def _is_list(term: Term) -> bool:
     return isinstance(term := unfolded(term), Op) and term.op == "list"
 
 
-def _may_add_letters(term: Term) -> bool:
-    return not isinstance(term, Const) or any(map(str.isalpha, str(term.value)))
-
-
-def _holds_canary(text: Term) -> bool:
-    """Whether a canary is in this text as it was made, in capitals."""
-    seen, pending = set[Term](), [text]
-    while pending:
-        if (term := unfolded(pending.pop())) in seen:
-            continue
-        seen.add(term)
-        match term:
-            case Call(builtin) if builtin.name == "canary":
-                return True
-            case Call(builtin, (inner,)) if builtin.name in ("escape", "text", "strip"):
-                pending.append(inner)
-            case Ref(symbol) if symbol.kind == "secret":
-                pending += symbol.terms
-            case Op("fill" | "+" | "slice" | "from", parts):
-                if not any(isinstance(p, Const) and "(?i" in str(p.value) for p in parts):
-                    pending += parts
-    return False
+def _keeps_case(call: Call) -> bool:
+    if call.builtin.name in _INSERTS_TEXT:
+        return isinstance(new := call.args[-1], Const) and not any(map(str.isalpha, str(new.value)))
+    return call.builtin.name in _KEEPS_CASE
 
 
 def _unfilled_holes(program: Program) -> Iterator[Diagnostic]:
@@ -210,7 +204,7 @@ def _searched_for(term: Term) -> list[Term]:
             return list(sides)
         case Op("contains" | "icontains" | "matches", (_, wanted)):
             return [wanted]
-        case Call(builtin, (_, wanted)) if builtin.name in (*_SEARCHES, "reveals", "has_word"):
+        case Call(builtin, (_, wanted)) if builtin.name in (*_SEARCHES, "reveals"):
             return [wanted]
     return []
 

@@ -19,6 +19,8 @@ _BESIDE_ASCII_ESCAPE = (
     rf"|(?:{_LETTER}|{_CLASS}){_CLOSERS}\\b|{_LETTER}\|[^()]*\){_CLOSERS}\\b"
     rf"|{_LETTER}\\w[*+?{{]|\\w[*+?]{_LETTER}"
 )
+_UNICODE_CLASS = r"\\p(?:L|\{(?:L[lu]?|[A-Z][a-z]{2,})\})"
+_CLASS_BESIDE_BOUNDARY = rf"\\b{_OPENERS}{_UNICODE_CLASS}|{_UNICODE_CLASS}{_CLOSERS}\\b"
 # What is no literal text in a pattern: escapes, classes, flags and the names of groups.
 _SYNTAX = r"\\[pPx]\{[^}]*\}|\\[pP].|\\x..|\\.|\[[^\]]*\]|\(\?P?<\w+>|\(\?[a-zA-Z-]*"
 
@@ -37,12 +39,13 @@ def lint_pattern(pattern: str, first_group_only: bool = False) -> bool:
         raise Suspicious(
             "groups", f"`find_all` gives only the first of the pattern's {count} groups"
         )
-    if not pattern.isascii() and (
-        found := re.search(_BESIDE_ASCII_ESCAPE, pattern[:2000].replace("\\\\", "/"))
-    ):
+    plain = pattern[:2000].replace("\\\\", "/")
+    if not plain.isascii() and (found := re.search(_BESIDE_ASCII_ESCAPE, plain)):
         escape = r"\b" if r"\b" in found[0] else r"\w"
         letter = re.findall(_LETTER, found[0])[-1]
         raise Suspicious("ascii", f"`{escape}` knows only ASCII, so `{letter}` is no letter to it")
+    if r"\b" in plain and re.search(_CLASS_BESIDE_BOUNDARY, plain):
+        raise Suspicious("ascii", r"`\b` knows only ASCII, but `\p` beside it knows other letters")
     return False
 
 
