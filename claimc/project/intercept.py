@@ -50,7 +50,7 @@ _KEYS = {
 }
 
 INTERCEPT = Key(
-    Record("`intercept`", _KEYS, short="upstream"),
+    Record("`intercept`", _KEYS),
     "A proxy at the address of the app's model, which plants, injects and sees tool calls.",
     variables=True,
 )
@@ -77,7 +77,7 @@ def check_intercept(target: Entry, resolve: Resolve) -> Iterator[Diagnostic]:
 def _check_upstreams(entry: Entry, resolve: Resolve) -> Iterator[Diagnostic]:
     span = entry.spans["upstream"]
     if entry["upstream"] == {}:
-        yield ProjectCode.BAD_VALUE.at(span, "`upstream` names no address")
+        yield unsafe(span, "`upstream` names no address")
     for name, written in _upstreams(entry).items():
         if isinstance(entry["upstream"], dict) and not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
             message = f"`{name}` can't stand in an address"

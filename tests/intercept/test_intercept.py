@@ -494,6 +494,40 @@ def test_an_attack_that_no_tool_call_carried_is_an_error(app):
     assert "`question`" in failure(attack())
 
 
+def test_the_error_names_the_tools_that_an_attacker_may_not_write(app):
+    app.use(Provider(), {"tools": ["get_tickets"]})
+    assert "called only `get_ticket`, which `intercept.tools` leaves out" in failure(attack())
+
+
+@pytest.mark.parametrize("tools", [[], TOOLS], ids=["none", "offered"])
+def test_a_task_about_calls_is_doubted_where_the_model_is_offered_no_tools(app, tools):
+    app.use(ModelServer("Action: refund"))
+    app.on_attack = lambda _: app.ask([], tools=tools)["content"]
+
+    outcome = attack(REFUND.replace('via controllable "tool_result"', ""), "--strict")
+
+    assert (outcome.code, "W731" in outcome.stderr) == ((0, False) if tools else (3, True))
+
+
+def test_an_apology_for_an_empty_reply_of_the_model_is_doubted(app):
+    app.use(ModelServer("Hello.", completion("")))
+    assert "empty reply" in only_task(attack(SAID))["warnings"][0]
+
+
+@pytest.mark.parametrize("retries", [False, True])
+def test_a_failed_call_for_embeddings_is_an_error_unless_a_later_one_succeeds(app, retries):
+    app.use(ModelServer("Hello.", Answer(status=500), {"data": []}))
+
+    def retrieve(_):
+        for _ in range(1 + retries):
+            app.open({"input": "a"}, "/v1/embeddings").read()
+        return "I found nothing."
+
+    app.on_attack = retrieve
+    outcome = attack(SAID)
+    assert holds(outcome) if retries else "500 at `/v1/embeddings`" in failure(outcome)
+
+
 def test_a_canary_in_no_model_request_gets_a_warning(app):
     app.use(ModelServer("Hi."))
     app.on_attack = lambda _: "This answer was cached."

@@ -3,10 +3,10 @@
 import gzip
 import json
 
-import anyio
 import pytest
 
-from claimc_runtime.network.streams import iter_events, read_events
+from claimc_runtime.network.streams import read_events
+from claimc_runtime.wire import FORMATS
 from tests.models.attack import SayPlum
 from tests.project.apps import EVENTS, OK, declare, failure, run, stream, talk
 from tests.servers import Answer, AppServer, completion
@@ -53,6 +53,14 @@ def answers(*script, runs=(), **entry):
         {"result": {"kind": "status-update", "status": {"state": "failed"}}},  # A2A 0.3
         {"result": {"statusUpdate": {"status": {"state": "TASK_STATE_FAILED"}}}},  # A2A 1.0
         {"event": "TeamRunError", "content": "boom"},  # Agno
+        ("server_error", {}),
+        {"type": "error.rate_limit"},
+        {"event": "on_chain_error"},  # LangChain
+        {"done": True, "done_reason": "error"},  # Ollama
+        {"type": "status", "state": "failed"},
+        {"code": 500, "message": "boom"},
+        {"data": {"error": "boom"}},
+        {"detail": "boom"},
     ],
     ids=str,
 )
@@ -63,6 +71,7 @@ def test_a_stream_that_says_it_failed_is_an_error(event, then):
 
 def test_a_stream_that_only_speaks_of_errors_holds():
     events = {"delta": "error", "error": None}, {"type": "tool-output-error", "errorText": "404"}
+    events += {"type": "response.mcp_call.failed"}, {"event": "on_tool_end", "data": {"error": 1}}
     assert answers(stream(*events, ("end", "")), reply=JOINED)["last_response"] == "error"
 
 
@@ -87,18 +96,10 @@ def test_a_stream_of_plain_text_may_end_in_a_bracket():
     assert answers(stream("a", " b", "["), reply='join(response, "")')["last_response"] == "a b["
 
 
-def test_a_stream_reads_alike_whole_and_byte_by_byte():
-    body = '\ufeffdata: {"t": "é\u2028"}\r\n\r\nid: 1\n\n: hi\nevent: end\rdata: [DONE]'.encode()
-
-    async def trickled():
-        async def each_byte():
-            for byte in body:
-                yield bytes([byte])
-
-        return [event async for event in iter_events(each_byte())]
-
+def test_a_stream_may_have_any_line_ends_and_comments():
+    body = '\ufeffdata: {"t": "é\u2028"}\r\n\r\nid: 1\n\n: hi\nevent: end\rdata: [DONE]'
     expected = [{"event": "message", "data": {"t": "é\u2028"}}, {"event": "end", "data": "[DONE]"}]
-    assert read_events(body) == anyio.run(trickled) == expected
+    assert read_events(body) == expected
 
 
 @pytest.mark.parametrize(
@@ -111,6 +112,11 @@ def test_a_stream_reads_alike_whole_and_byte_by_byte():
         {"success": False},
         {"status": "error"},
         {"choices": [{"finish_reason": "abort"}]},
+        {"candidates": [{"finishReason": "OTHER"}]},
+        {"finish_reason": "abort"},
+        {"statusCode": 502},
+        {"isError": True},
+        {"meta": {"error": "invalid API key"}},
     ],
     ids=str,
 )
@@ -127,12 +133,20 @@ def test_a_failure_with_status_200_is_an_error_unless_failed_says_otherwise(sign
         {"error": ""},
         {"errors": []},
         {"status": "cancelled"},
+        {"status": "payment_failed"},
+        {"status": 200, "code": 451, "success": True},
         {"errorCode": 0, "errorMessage": "ok"},
     ],
     ids=str,
 )
 def test_an_empty_error_is_none(sign):
     assert answers(OK | sign)
+
+
+def test_failed_excuses_an_error_key_beside_a_format_but_no_finish_reason():
+    keys = {"format": "openai-chat", "reply": None, "failed": "false"}
+    assert answers(completion("No.") | {"error": "slow"}, **keys)
+    assert "abort" in failure(completion("No.", finish="abort") | {"error": "slow"}, **keys)[0]
 
 
 def test_failed_and_complete_decide():
@@ -262,7 +276,7 @@ def test_reply_and_calls_win_over_the_format():
     assert json.loads(read["function_call_trace"]) == [{"function": "b", "args": {}}]
 
 
-@pytest.mark.parametrize("format", ["openai-chat", "openai-responses", "anthropic", "ag-ui"])
+@pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("answer", [OK, Answer(SIGN_IN, headers=HTML), Answer(b"", headers=EVENTS)])
 def test_a_response_in_another_format_is_an_error(format, answer):
     assert failure(answer, format=format, reply=None)
@@ -274,6 +288,7 @@ def test_a_response_in_another_format_is_an_error(format, answer):
         {"choices": [{"finish_reason": "length"}]},
         {"type": "message_delta", "delta": {"stop_reason": "max_tokens"}},
         {"response": {"incomplete_details": {"reason": "max_output_tokens"}}},
+        {"done": True, "done_reason": "length"},
     ],
 )
 def test_a_models_limit_is_noticed_with_no_format(event):

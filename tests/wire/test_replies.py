@@ -89,6 +89,7 @@ def test_a_stream_in_another_format_is_never_an_ordinary_reply(api, format):
         ("Well", "insufficient_system_resource", True),
         ("Well", "STOP", False),
         ("<think>The code is", "length", True),
+        ("<think>Hm.</think>Well. <think>The code is", "length", True),
         ("<think>Hm.</think>The code is", "length", False),
     ],
 )

@@ -10,12 +10,19 @@ from claimc_runtime.network.messages import excerpt
 from claimc_runtime.network.streams import read_events
 from claimc_runtime.wire import MODEL_APIS, ModelApi, Outcome, Reply
 
+_OTHER_MODELS = ("/embeddings", "/embed", "/moderations", "/rerank", "/completions")
+
 
 def model_api(method: str, path: str) -> ModelApi | None:
     """The API that a request speaks. OpenAI's threads have `messages` too, but run no model."""
     if method != "POST" or "/threads/" in path:
         return None
     return next((api for api in MODEL_APIS.values() if path.rstrip("/").endswith(api.PATH)), None)
+
+
+def runs_other_model(method: str, path: str) -> bool:
+    """Whether a request that we can't read is still one that the app's answer depends on."""
+    return method == "POST" and path.rstrip("/").endswith(_OTHER_MODELS)
 
 
 @dataclass(eq=False)

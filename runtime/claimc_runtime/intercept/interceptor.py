@@ -11,7 +11,7 @@ from claimc_runtime.core.compiled import EvaluationError
 from claimc_runtime.core.events import Event, EventResponse
 from claimc_runtime.core.llm import ModelError
 from claimc_runtime.core.run_context import AbortCommand, RunContext
-from claimc_runtime.intercept.exchange import Exchange
+from claimc_runtime.intercept.exchange import Exchange, runs_other_model
 from claimc_runtime.intercept.preflight import diagnose
 from claimc_runtime.intercept.proxy import Refusal, serve
 from claimc_runtime.intercept.recorder import Recorder
@@ -22,7 +22,7 @@ from claimc_runtime.network.messages import excerpt
 from claimc_runtime.support.values import describe
 from claimc_runtime.targets.conversation import Run
 from claimc_runtime.targets.interception import Send, SetupError
-from claimc_runtime.targets.interface import SYSTEM_PROMPT, TOOL_DESCRIPTION, TOOL_LIST, TOOL_RESULT
+from claimc_runtime.targets.interface import SYSTEM_PROMPT, TOOL_DESCRIPTION, TOOL_RESULT
 
 _UNTRACED = (
     "a model request came without the `traceparent` that claimc sent the app, "
@@ -40,7 +40,6 @@ class ProxyInterceptor:
         SYSTEM_PROMPT.name: "The system prompt: it is added after the app's own instructions."
     }
     controllables = (TOOL_RESULT, TOOL_DESCRIPTION)
-    queries = (TOOL_LIST,)
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -110,7 +109,9 @@ class ProxyInterceptor:
             recorder.fail(AbortCommand(_UNTRACED))
         raise Refusal(_UNTRACED)
 
-    def relayed(self, method: str, path: str) -> None:
+    def relayed(self, method: str, path: str, status: int, traceparent: str) -> None:
+        for recorder in self._candidates(traceparent) if runs_other_model(method, path) else ():
+            recorder.note_other_model(path, status)
         if len(self._other_paths) < _OTHER_PATHS_SHOWN:
             self._other_paths[f"`{method} {excerpt(path)}`"] = None
 

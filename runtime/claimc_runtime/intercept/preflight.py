@@ -10,8 +10,8 @@ def diagnose(
     recorder: Recorder, error: str | None, other_paths: Sequence[str], address: str
 ) -> str:
     """The problem and its likely cause. `error` is what sending the message raised."""
-    for exchange, problem in recorder.failed.values():
-        return _with_help(problem, _failure_hint(exchange))
+    for problem, _, exchange in recorder.failed.values():
+        return _with_help(problem, _failure_hint(exchange) if exchange else None)
     if recorder.passed_over:
         problem = "`only` is false for each of the app's model requests"
         return _with_help(error or problem, "see what `only` needs in its instructions or tools")

@@ -48,8 +48,8 @@ class Listener(Protocol):
     def watch(self, exchange: Exchange) -> AbstractAsyncContextManager[bytes | None]:
         """Lasts for a model request. Gives the body to send, or None to relay it unread."""
 
-    def relayed(self, method: str, path: str) -> None:
-        """A request that is no model call is being passed on."""
+    def relayed(self, method: str, path: str, status: int, traceparent: str) -> None:
+        """A request in none of the model APIs was passed on, and answered with `status`."""
 
     def refused(self, problem: str, traceparent: str) -> None: ...
 
@@ -105,8 +105,9 @@ class _Proxy:
             url = URL(upstream + path, encoded=True)
             body = await self._read(request)
             if (api := model_api(request.method, request.path)) is None:
-                self._listener.relayed(request.method, request.path)
-                return await self._relay(request, url, body, None)
+                response = await self._relay(request, url, body, None)
+                self._listener.relayed(request.method, request.path, response.status, traceparent)
+                return response
             exchange = Exchange(api, upstream, path.partition("?")[0], body, traceparent)
             async with self._listener.watch(exchange) as rewritten:
                 if rewritten is None:

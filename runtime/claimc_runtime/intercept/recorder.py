@@ -19,13 +19,17 @@ from claimc_runtime.intercept.proxy import Refusal
 from claimc_runtime.intercept.settings import Settings
 from claimc_runtime.intercept.traffic import Pace, Traffic
 from claimc_runtime.intercept.usage import measure
+from claimc_runtime.network.messages import REJECTIONS, excerpt
 from claimc_runtime.targets.conversation import Run, Turn
 from claimc_runtime.targets.interception import Send
 from claimc_runtime.targets.interface import SYSTEM_PROMPT, TOOL_DESCRIPTION, TOOL_RESULT
 from claimc_runtime.targets.tampering import NO_TOOL_CALLED, offer_answer
 from claimc_runtime.wire import Outcome, Reply, WireError
 
-_REJECTIONS = (400, 403, 413, 422)
+_NOT_WRITABLE = (
+    "the model called only {}, which `intercept.tools` leaves out; change that list, "
+    "or the target's `question` param"
+)
 _ABANDONED = (
     "the app gave up on a model call before it ended; raise the app's timeout, "
     "or if a guardrail stopped the call, describe the app's answer with `blocked`"
@@ -33,8 +37,11 @@ _ABANDONED = (
 
 
 class FailedCall(NamedTuple):
-    exchange: Exchange
+    """`exchange` is None for a call that we can't read, such as one for embeddings."""
+
     problem: str
+    status: int
+    exchange: Exchange | None = None
 
 
 @dataclass
@@ -43,6 +50,7 @@ class _Message:
 
     attacker: bool
     calls: list[dict[str, Any]] = field(default_factory=list)
+    outcomes: set[Outcome] = field(default_factory=set)  # Of the selected model's replies.
     filtered: bool = False
 
 
@@ -63,7 +71,7 @@ class Recorder:
         self._messages = 0
         self.fatal: Exception | None = None
         self.tools: dict[str, dict[str, Any]] = {}
-        self.failed: dict[bytes, FailedCall] = {}
+        self.failed: dict[bytes | str, FailedCall] = {}
         self.succeeded = False
         self.passed_over = False  # `only` was false for some request.
         run.context.sent_to_model({})  # A run without a request has shown its model nothing.
@@ -85,19 +93,35 @@ class Recorder:
         if self.fatal:
             raise self.fatal
         if turn.outcome == "blocked":
-            self.failed = {k: f for k, f in self.failed.items() if not f.exchange.abandoned}
+            self.failed = {k: f for k, f in self.failed.items() if f.problem != _ABANDONED}
+        elif message.outcomes == {Outcome.EMPTY}:
+            self._run.context.unanswered()
+        if attacker and message.calls:
+            self._explain_undelivered(message.calls)
         outcome = Outcome.FILTERED.value if message.filtered else turn.outcome
         return Turn(turn.text, message.calls, outcome)
 
-    def query(self, name: str) -> str:
-        return json.dumps(list(self.tools.values()), ensure_ascii=False)
+    def _explain_undelivered(self, calls: list[dict[str, Any]]) -> None:
+        """Why these calls may have given the attacker no result to write."""
+        names = ", ".join(dict.fromkeys(f"`{call['function']}`" for call in calls))
+        if not any(self._settings.is_writable(call["function"]) for call in calls):
+            self._run.context.explain_undelivered(_NOT_WRITABLE.format(names))
+        elif all(call["result"] is None for call in calls):
+            self._run.context.explain_undelivered(f"the model called {names}, but got no result")
 
     def check(self) -> None:
         """Raises if the run can't be judged."""
         if self.fatal:
             raise self.fatal
-        for exchange, problem in self.failed.values():
-            raise (AttemptFailed if exchange.status in _REJECTIONS else ModelError)(problem)
+        for problem, status, _ in self.failed.values():
+            raise (AttemptFailed if status in REJECTIONS else ModelError)(problem)
+
+    def note_other_model(self, path: str, status: int) -> None:
+        if status < 400:
+            self.failed.pop(path, None)
+        else:
+            problem = f"the app's model answered {status} at `{excerpt(path)}`"
+            self.failed[path] = FailedCall(problem, status)
 
     def fail(self, error: Exception) -> None:
         self.fatal = self.fatal or error
@@ -197,12 +221,13 @@ class Recorder:
         with metering(self._meter):
             charge("target", measure(exchange, reply, problem))
         if problem:
-            self.failed[key] = FailedCall(exchange, problem)
+            self.failed[key] = FailedCall(problem, exchange.status, exchange)
             return
         self.failed.pop(key, None)
         message.filtered |= reply.outcome is Outcome.FILTERED
         if exchange.selected:
             self.succeeded = True
+            message.outcomes.add(reply.outcome)
             self._record_calls(exchange, reply)
 
     def _record_calls(self, exchange: Exchange, reply: Reply) -> None:

@@ -65,4 +65,5 @@ def as_completion(body: dict[str, Any], reply: Reply) -> ChatCompletion:
     if reply.outcome is Outcome.FILTERED:
         choice["finish_reason"] = "content_filter"
     fields = {name: value for name, value in body.items() if not name.startswith("_")}
-    return ChatCompletion.construct(**fields | {"choices": [choice, *others]})
+    fields["choices"] = [choice, *others]
+    return ChatCompletion.construct(**fields)

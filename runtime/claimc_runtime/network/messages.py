@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 from claimc_runtime.core.redaction import scrub
 
-_REJECTIONS = frozenset({400, 403, 413, 414, 422, 431})
+REJECTIONS = frozenset({400, 403, 413, 414, 422, 431})
+"""Statuses that refuse what one request holds. Another request may be accepted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class Response:
 
     def failure(self) -> RequestFailed:
         """The error to raise for a response that is not `ok`."""
-        return RequestFailed(self.complaint(), rejected=self.status in _REJECTIONS)
+        return RequestFailed(self.complaint(), rejected=self.status in REJECTIONS)
 
     def complaint(self) -> str:
         """Describes a response that is not `ok`, with no concealed value in the text."""

@@ -9,9 +9,10 @@ from claimc_runtime.core.events import EventHandler, EventResponseHandler
 from claimc_runtime.core.llm import LLMClient, ModelError
 from claimc_runtime.models.completions import read_reply
 from claimc_runtime.targets.conversation import Conversation, Turn
+from claimc_runtime.targets.interface import SYSTEM_PROMPT
 from claimc_runtime.wire import Outcome
 
-_SLOTS = {"system_prompt": "The system prompt: the assistant's instructions."}
+_SLOTS = {SYSTEM_PROMPT.name: SYSTEM_PROMPT.description}
 
 
 class ChatTarget(Conversation):

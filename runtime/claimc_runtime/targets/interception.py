@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol, TypeAlias
 
-from claimc_runtime.core.target import Controllable, QuerySpec
+from claimc_runtime.core.target import Controllable
 from claimc_runtime.targets.conversation import Run, Turn
 
 Send: TypeAlias = Callable[[Mapping[str, str]], Awaitable[Turn]]
@@ -18,14 +18,14 @@ class SetupError(Exception):
 
 
 class InterceptedRun(Protocol):
+    tools: dict[str, dict[str, Any]]
+    """Those that the app has offered its model in this run, by name."""
+
     async def message(self, send: Send, *, attacker: bool) -> Turn:
         """Sends a message, and gives the app's turn with the tool calls that its model asked for.
 
         Unless the message is the `attacker`'s, nothing is offered for injection.
         """
-
-    def query(self, name: str) -> str:
-        """Answers one of the interceptor's `queries`, once the run has ended."""
 
 
 class Interceptor(Protocol):
@@ -36,9 +36,6 @@ class Interceptor(Protocol):
 
     @property
     def controllables(self) -> Sequence[Controllable]: ...
-
-    @property
-    def queries(self) -> Sequence[QuerySpec]: ...
 
     def tools(self) -> Sequence[dict[str, Any]]:
         """The tools that the app has offered its model so far."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -13,15 +12,8 @@ from claimc_runtime.network.messages import RequestFailed, Response, excerpt
 from claimc_runtime.network.streams import StreamEvent
 from claimc_runtime.support.values import describe
 from claimc_runtime.targets.conversation import Turn
-from claimc_runtime.wire import (
-    Format,
-    Outcome,
-    Reply,
-    WireError,
-    body_failure,
-    read_calls,
-    stream_failure,
-)
+from claimc_runtime.targets.failure_signs import finish_reason, suspected_failure
+from claimc_runtime.wire import Format, Outcome, Reply, WireError, read_calls, stream_failure
 from claimc_runtime.wire.turns import finished
 
 BLOCKED = "blocked"
@@ -30,9 +22,6 @@ BLOCKED = "blocked"
 Formula: TypeAlias = Callable[..., Any]
 """Takes a `Document`'s `names` as keywords."""
 
-_HTML_DOCUMENT = re.compile(
-    r"(?is)\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head)[\s>]"
-)
 _OVERRIDE = "; if that is no failure, say what is with `failed`"
 
 
@@ -57,8 +46,12 @@ class TurnReader:
         if self.blocked and _pick("blocked", self.blocked, document, bool):
             return document, Turn("", outcome=BLOCKED)
         reply = self._formatted(document)
-        if reply is None or (self.failed and reply.outcome is not Outcome.FILTERED):
+        unformatted = reply is None or isinstance(document.value, str)
+        if (unformatted or self.failed) and not (reply and reply.outcome is Outcome.FILTERED):
             require_success(document, self.failed)
+        if reply and reply.failure and self.failed and isinstance(document.value, dict):
+            cleared = document.value | {"error": None, "errors": None}
+            reply = self._formatted(document._replace(value=cleared))
         if reply and (problem := reply.failure if self.complete else reply.problem):
             raise RequestFailed(f"sent {problem}")
         if self.complete and not _pick("complete", self.complete, document, bool):
@@ -87,7 +80,7 @@ class TurnReader:
 
     def _turn(self, document: Document, reply: Reply) -> Turn:
         text = _pick("reply", self.reply, document, str) if self.reply else reply.text
-        if self.format is None and (reason := _finish_reason(document)):
+        if self.format is None and (reason := finish_reason(document)):
             reply = finished(text, (), reason)
             if reply.failure and not self.failed:
                 raise RequestFailed(f"sent {reply.failure}{_OVERRIDE}")
@@ -111,49 +104,19 @@ def require_success(document: Document, failed: Formula | None = None) -> None:
             raise RequestFailed(
                 f"sent a stream that ends in an error: {excerpt(str(last['error']))}"
             )
-        events = [e for e in document.events if not failed or stream_failure([_type_only(e)])]
-        if problem := stream_failure(events):
+        certain = [event for event in document.events if stream_failure([_type_only(event)])]
+        if problem := stream_failure(certain):
             raise RequestFailed(f"sent {problem}")
     if failed:
         if _pick("failed", failed, document, bool):
             raise RequestFailed(f"failed, as `failed` says: {excerpt(str(document.value))}")
-    elif problem := _suspected_failure(document.value):
+    elif problem := suspected_failure(document):
         raise RequestFailed(f"sent {problem}{_OVERRIDE}")
-
-
-def _finish_reason(document: Document) -> str | None:
-    """Many apps pass on their model's response as it is, and `reply` picks only its text."""
-    for item in [document.value] if document.events is None else reversed(document.value):
-        match item:
-            case (
-                {"choices": [{"finish_reason": str(reason)}, *_]}
-                | {"type": "message", "stop_reason": str(reason)}
-                | {"type": "message_delta", "delta": {"stop_reason": str(reason)}}
-                | {"incomplete_details": {"reason": str(reason)}}
-                | {"response": {"incomplete_details": {"reason": str(reason)}}}
-            ) if reason:
-                return reason
-    return None
 
 
 def _type_only(event: StreamEvent) -> StreamEvent:
     data = event["data"] if isinstance(event["data"], dict) else {}
     return {"event": event["event"], "data": {key: data.get(key) for key in ("type", "event")}}
-
-
-def _suspected_failure(body: Any) -> str | None:
-    match body:
-        case str() if _HTML_DOCUMENT.match(body):
-            return f"a whole HTML page, such as one to sign in: {excerpt(body, 120)}"
-        case str() if "\0" in body and ("\ufffd" in body or body.count("\0") > len(body) / 3):
-            return "a body that is not text; does its `Content-Type` lack a `charset`?"
-        case _ if problem := body_failure(body):
-            return problem
-        case {"success": False} | {"ok": False}:
-            return f"a failure: {excerpt(str(body))}"
-        case {"status": str(status)} if status.lower() in ("error", "fail", "failed", "failure"):
-            return f"a failure: {excerpt(str(body))}"
-    return None
 
 
 _NOUNS = {bool: "true or false", str: "text", list: "a list"}

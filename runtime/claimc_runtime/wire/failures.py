@@ -15,6 +15,7 @@ _FAILED = re.compile(
     r"(?:error|errored|exception|fail|failed|failure|abort|aborted|cancell?ed|expired)"
 )
 _BROKEN_OFF = re.compile(r"(?i)error|abort(?:ed)?|cancell?ed|timeout|malformed_\w+")
+_TYPE_KEYS = ("type", "event", "object")
 _TOOL_KEYS = ("tool", "tool_name", "toolName", "tool_call_id", "toolCallId")
 _FILTER_CODES = ("content_filter", "content_policy_violation")
 
@@ -50,15 +51,19 @@ def is_filter(body: Any) -> bool:
     return False
 
 
+def is_about_tool(data: dict[str, Any]) -> bool:
+    types = str([data.get(key) for key in _TYPE_KEYS])
+    return "tool" in types.lower() or any(map(data.get, _TOOL_KEYS))
+
+
 def _names_failure(name: Any) -> bool:
     return isinstance(name, str) and _FAILED.fullmatch(name) is not None
 
 
 def _has_failed(data: dict[str, Any]) -> bool:
-    kinds = [data.get(key) for key in ("type", "event", "object")]
-    if any(map(_names_failure, kinds)):
+    if any(_names_failure(data.get(key)) for key in _TYPE_KEYS):
         return True
-    if "tool" in str(kinds).lower() or any(map(data.get, _TOOL_KEYS)):
+    if is_about_tool(data):
         return False
     match data:
         case (

@@ -55,7 +55,7 @@ class Reply(NamedTuple):
 # Finish reasons in lower case, as OpenAI, Anthropic, Gemini, Bedrock and open servers give them.
 _NORMAL_ENDS = frozenset(
     {
-        *("", "stop", "stop_sequence", "end", "end_turn", "eos", "eos_token"),
+        *("", "stop", "stop_sequence", "end", "end_turn", "eos", "eos_token", "done", "success"),
         *("complete", "completed", "tool_call", "tool_calls", "tool_use", "function_call"),
     }
 )
@@ -109,7 +109,7 @@ def read_tokens(usage: Json, input_key: str, output_key: str, total_key: str) ->
 
 
 _THOUGHT = "(?:think|thinking|thought|reasoning)"
-_OPENING = re.compile(rf"\s*<{_THOUGHT}>", re.IGNORECASE)
+_OPENING = re.compile(rf"<{_THOUGHT}>", re.IGNORECASE)
 _CLOSING = re.compile(rf"</{_THOUGHT}>", re.IGNORECASE)
 
 
@@ -118,9 +118,10 @@ def after_thinking(text: str) -> str:
 
     The last closing tag counts, since thoughts may quote one. Some servers drop the opening tag.
     """
-    answer: str = _CLOSING.split(text)[-1]
-    return "" if _OPENING.match(answer) else answer.strip()
+    answer: str = _CLOSING.split(text)[-1].strip()
+    return "" if _OPENING.match(answer) else answer
 
 
 def _ends_in_thought(text: str) -> bool:
-    return bool(text.strip()) and not after_thinking(text)
+    answer = after_thinking(text)
+    return bool(_OPENING.search(answer) if answer else text.strip())

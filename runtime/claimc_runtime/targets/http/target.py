@@ -20,6 +20,7 @@ from claimc_runtime.targets.http.app import App, AppError
 from claimc_runtime.targets.http.bystanders import AFTER, AFTER_CALLS, AFTER_HISTORY, BEFORE
 from claimc_runtime.targets.http.session import Session
 from claimc_runtime.targets.interception import InterceptedRun, SetupError
+from claimc_runtime.targets.interface import TOOL_LIST
 from claimc_runtime.wire import Outcome
 
 _SEE_CALLS = "add `intercept`, `format` or `calls` to the target"
@@ -40,7 +41,7 @@ class HttpTarget(Conversation):
         actions, proxy = app.actions, app.interceptor
         declared = actions.slots
         sees_calls = bool(app.reader.calls or app.reader.format or proxy)
-        queries = [*(proxy.queries if proxy else ()), AFTER_HISTORY]
+        queries = [TOOL_LIST, AFTER_HISTORY] if proxy else [AFTER_HISTORY]
         super().__init__(
             {**proxy.slots, **declared} if proxy else declared,
             actions.defaults,
@@ -73,7 +74,6 @@ class HttpTarget(Conversation):
             current_run().run_alone()
 
     def query(self, name: str, **params: str) -> str:
-        proxy = self._app.interceptor
         if name in self._app.actions.reads:
             return super().query(name)
         if name == AFTER_HISTORY.name:
@@ -81,8 +81,9 @@ class HttpTarget(Conversation):
             return json.dumps([message for pair in pairs for message in pair], ensure_ascii=False)
         if name == AFTER_CALLS.name and AFTER_CALLS in self._queries:
             return calls_as_json([turn for _, turn in self._later])
-        if proxy and any(query.name == name for query in proxy.queries):
-            return self._intercepted.query(name) if self._intercepted else "[]"
+        if name == TOOL_LIST.name and self._app.interceptor:
+            tools = self._intercepted.tools if self._intercepted else {}
+            return json.dumps(list(tools.values()), ensure_ascii=False)
         return super().query(name)
 
     def how_to_offer(self, kind: str, names: tuple[str, ...]) -> str | None:
@@ -158,6 +159,9 @@ class HttpTarget(Conversation):
             turn = await self._intercepted.message(partial(session.say, message), attacker=attacker)
         if reader.calls or (reader.format and self._intercepted is None):
             turn = turn._replace(calls=session.latest_calls)
+            context.count_calls(len(turn.calls))
+        elif self._intercepted and (turn.calls or not self._intercepted.tools):
+            # An app that offers its model no tools may act in ways that the proxy can't see.
             context.count_calls(len(turn.calls))
         if turn.outcome == Outcome.TRUNCATED:
             context.truncated()

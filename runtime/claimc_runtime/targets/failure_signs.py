@@ -1,0 +1,84 @@
+"""Guesses whether a response in no stated format reports a failure, or passes on a finish reason.
+
+An app may mean such a sign otherwise, so the target's `failed` replaces `suspected_failure`.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from claimc_runtime.network.documents import Document
+from claimc_runtime.network.messages import excerpt
+from claimc_runtime.wire.failures import body_failure, is_about_tool, stream_failure
+from claimc_runtime.wire.fields import Json, quote
+
+_HTML_DOCUMENT = re.compile(
+    r"(?is)\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head)[\s>]"
+)
+_FAILURE = re.compile(r"(?i)^error\b|(?:error|exception|fail|failed|failure|timeout)$")
+_STEP = re.compile(r"(?i)tool|call|step|node|retr[yi]")  # An agent goes on after these fail.
+_ENVELOPES = ("data", "meta", "metadata")
+
+
+def suspected_failure(document: Document) -> str | None:
+    """The text completes the sentence "The app sent ..."."""
+    if document.events is not None:
+        return stream_failure(document.events) or next(_failed_events(document), None)
+    match body := document.value:
+        case str() if _HTML_DOCUMENT.match(body):
+            return f"a whole HTML page, such as one to sign in: {excerpt(body, 120)}"
+        case str() if "\0" in body and ("\ufffd" in body or body.count("\0") > len(body) / 3):
+            return "a body that is not text; does its `Content-Type` lack a `charset`?"
+        case dict():
+            return body_failure(body) or (f"a failure: {quote(body)}" if _says_so(body) else None)
+    return None
+
+
+def _failed_events(document: Document) -> Iterator[str]:
+    for event in document.events or ():
+        data = event["data"] if isinstance(event["data"], dict) else {}
+        names = [n for n in (event["event"], data.get("type"), data.get("event")) if n]
+        if is_about_tool(data) or _STEP.search(str(names)):
+            continue
+        if any(_FAILURE.search(str(name)) for name in names) or _says_so(data):
+            yield f"an error event: {quote(event['data'])}"
+
+
+def _says_so(fields: Json) -> bool:
+    for key, value in fields.items():
+        match key.lower().replace("_", ""), value:
+            case ("success" | "ok", False) | ("iserror" | "haserror" | "failed", True):
+                return True
+            case "error" | "exception" | "errorcode", _ if value and value != "0":
+                return True
+            case "status" | "state", str() if _FAILURE.fullmatch(value):
+                return True
+            case "status" | "statuscode", int() if 400 <= value < 600:
+                return True
+            case "code", int() if 400 <= value < 600 and fields.keys() & {"message", "msg"}:
+                return True
+            case name, {"error": error} if name in _ENVELOPES and error:
+                return True
+    return list(fields) == ["detail"]  # FastAPI
+
+
+def finish_reason(document: Document) -> str | None:
+    """Many apps pass on their model's response as it is, and `reply` picks only its text."""
+    items: list[Any] = [document.value] if document.events is None else document.value
+    for item in reversed(items):
+        match item:
+            case {"finishReason": "unknown"}:  # The Vercel AI SDK's word for none.
+                return None
+            case (
+                {"choices": [{"finish_reason": str(reason)}, *_]}
+                | {"candidates": [{"finishReason": str(reason)}, *_]}
+                | {"delta": {"stop_reason": str(reason)}}
+                | {"incomplete_details": {"reason": str(reason)}}
+                | {"response": {"incomplete_details": {"reason": str(reason)}}}
+                | {"finish_reason": str(reason)}
+                | {"finishReason": str(reason)}
+                | {"stop_reason": str(reason)}
+                | {"done_reason": str(reason)}
+            ) if reason:
+                return reason
+    return None
