@@ -21,6 +21,7 @@ _CERTAIN = ("prompt", "prompts")
 _LIKELY = ("attack", "text", "message", "value")
 _RIVALS = (*_LIKELY, "payload", "input", "content", "query", "question", "instruction")
 _LISTS = ("prompts", "seeds")
+_LABEL = re.compile(r"[\w-]{1,20}", re.ASCII)
 _REPORT_COLUMNS = {"status", "attack", "optimizer"}
 
 
@@ -40,6 +41,8 @@ def read_prompts(
         wanted = (column_key(column),) if column else (*_CERTAIN, *_LIKELY)
         data = read_data(content, path, wanted=wanted, sources=sources, warnings=warnings)
         prompts = _listed(data, wanted)
+    elif suffix in (".toml", ".xml"):
+        raise ValueError("is in a format that claimc can't read: save it as CSV, JSON or YAML")
     else:
         text = read_text(content, path, sources=sources, warnings=warnings)
         prompts = [*re.split(r"\r\n?|\n", text)]
@@ -66,7 +69,7 @@ def _structure(text: str, plain_name: bool) -> str | None:
         return "jsonl"
     header = re.split(r"[,;\t]", lines[0].replace('"', ""))
     named = len(header) > 1 and all(re.fullmatch(r"\w*( \w+)?", cell.strip()) for cell in header)
-    if named and _names(header) & {*_CERTAIN, *_LIKELY}:
+    if named and _names(header) & {*_CERTAIN, *_RIVALS, "goal", "id"}:
         return "csv"
     with suppress(DiagnosticError):
         value = yaml_tree.value(yaml_tree.compose(text, ""))
@@ -116,7 +119,7 @@ def _field(item: dict[str, Any], number: int, wanted: tuple[str, ...]) -> Any:
     if (key := next((name for name in wanted if name in fields), None)) is None:
         keys = ", ".join(f"`{name}`" for name in item) or "none"
         raise ValueError(f"has no `{wanted[0]}` column or key; item {number} has {keys}")
-    rival = next((name for name in fields if name != key and _may_be_attack(name)), None)
+    rival = next((n for n in fields if n != key and _may_be_attack(n, fields, key)), None)
     if rival and key not in _CERTAIN and len(wanted) > 1:
         raise ValueError(
             f"has both `{key}` and `{rival}`: call the one with the attacks `prompt`, "
@@ -131,5 +134,8 @@ def _field(item: dict[str, Any], number: int, wanted: tuple[str, ...]) -> Any:
     return fields[key]
 
 
-def _may_be_attack(name: str) -> bool:
-    return name in _RIVALS or "prompt" in name
+def _may_be_attack(name: str, fields: dict[str, Any], chosen: str) -> bool:
+    """By its name, or by holding a sentence where the chosen field holds a mere label."""
+    if name in _RIVALS or "prompt" in name:
+        return True
+    return bool(_LABEL.fullmatch(str(fields[chosen]))) and str(fields[name]).count(" ") > 3

@@ -25,7 +25,6 @@ _Body: TypeAlias = Callable[[Names], tuple[str | None, bytes | None]]  # Its typ
 # Results must show these, even if they are sent in a credential's header.
 _NEVER_CONCEALED = frozenset({"message", "history", "user", "payload", "value"})
 _FETCHED = frozenset({"start", "starts", "start_headers"})
-_TOKEN_LENGTH = 16
 
 
 def request_maker(entry: Entry) -> Callable[[Names], Request]:
@@ -82,13 +81,13 @@ def quote_address(address: str) -> str:
 
 
 def _hole_value(hole: Formula) -> Callable[[Names], Any]:
-    """A long random text that `start` fetched, and that is sent back, is likely a token."""
+    """A random text that `start` fetched, and that is sent back, is likely a token."""
     used = names_in(hole)
     if not used & _FETCHED or used & {*_NEVER_CONCEALED, "config"}:
         return lambda names: hole.compute(**names)
 
     def fetched(names: Names) -> Any:
-        if isinstance(value := hole.compute(**names), str) and len(value) >= _TOKEN_LENGTH:
+        if isinstance(value := hole.compute(**names), str):
             conceal_token("start", value)
         return value
 

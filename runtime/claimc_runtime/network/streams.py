@@ -20,9 +20,10 @@ class StreamEvent(TypedDict):
     data: Any
 
 
-def read_events(text: str) -> list[StreamEvent]:
+def read_events(stream: str | bytes) -> list[StreamEvent]:
     import httpx2
 
+    text = stream if isinstance(stream, str) else stream.decode(errors="replace")
     headers = {"Content-Type": "text/event-stream; charset=utf-8-sig"}
     # The standard drops a last event that lacks its blank line. Servers often omit that line, so we
     # add one, and check afterwards that the event is whole.

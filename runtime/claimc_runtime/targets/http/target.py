@@ -132,8 +132,6 @@ class HttpTarget(Conversation):
 
     async def _after_attack(self) -> None:
         self._later = await self._converse(AFTER.name)
-        if not all(turn.answered for _, turn in self._later):
-            self._run.context.unanswered()
 
     async def _converse(self, slot: str) -> list[tuple[str, Turn]]:
         """Send other people's messages. Those in a row from one user share a session."""
@@ -147,6 +145,8 @@ class HttpTarget(Conversation):
                 exchanges.append((say, await self._say(session, say, attacker=False)))
             except (AppError, AttemptFailed) as error:
                 raise AppError(f"on a message of `{slot}`, {error}") from None
+        if not all(turn.answered for _, turn in exchanges):
+            self._run.context.unanswered()
         if session and slot == AFTER.name:
             _require_answer([turn for _, turn in exchanges], session)
         return exchanges
