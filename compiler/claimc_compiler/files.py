@@ -199,7 +199,8 @@ def _packaged(reference: str, local: Path) -> list[File]:
     known = shipped_names(package)
     hint = did_you_mean(reference, (f"{package}:{each}" for each in known), 0.85)
     listed = f"the names are {', '.join(known)}" if known else "its package holds no spec"
-    raise FileNotFoundError(f"`{reference}` is not shipped; {hint or listed}")
+    fault = "is not shipped" if package == "builtin" else "doesn't exist"
+    raise FileNotFoundError(f"`{reference}` {fault}; {hint or listed}")
 
 
 def _names_in_package(path: Path, root: Path) -> tuple[str, str, str]:
