@@ -50,7 +50,8 @@ class _Commands(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         if COMPLETE_VARIABLE in os.environ:
             import_module(f"{__name__}.completers")  # It registers a class for each shell.
-        return super().main(*args, **options, complete_var=COMPLETE_VARIABLE)
+        options["complete_var"] = COMPLETE_VARIABLE
+        return super().main(*args, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         """Give each way of failing its exit code. Exit 1 would read as a breach, so none has it."""

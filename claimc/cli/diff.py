@@ -55,7 +55,7 @@ def command(
       claimc diff --baseline main-results
     """
     from claimc.reports import diff_output
-    from claimc.reports.diff import compare
+    from claimc.reports.diff import diff_reports
     from claimc.reports.report import Report
     from claimc_runtime.results.store import Store
 
@@ -66,7 +66,7 @@ def command(
         old = old_store.experiment(before) if before or baseline else _previous(new_store, new)
         if old.number == new.number and old_store.path.samefile(new_store.path):
             raise UsageError(f"both sides are experiment {new.number}, so nothing could differ")
-        diff = compare(Report(old_store, old), Report(new_store, new))
+        diff = diff_reports(Report(old_store, old), Report(new_store, new))
 
     exit_code = diff.exit_code(fail_on_skip=fail_on_skip, strict=strict)
     if format == "json":

@@ -55,7 +55,7 @@ def command(ctx: click.Context, /, **flags: Any) -> None:
     from claimc.running.headline import headline
     from claimc.running.loop import run_loop
     from claimc.running.plan import as_warnings
-    from claimc.running.tally import RunSummary
+    from claimc.running.run_summary import RunSummary
     from claimc_runtime.results.store import Store
 
     project = Project.find(flags["config"])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from claimc.output import terminal
 from claimc.output.words import counted
 from claimc.reports.pairing import Identity, pair
 from claimc.reports.report import Report
@@ -78,16 +77,6 @@ def compare_experiments(store: Store, experiments: Sequence[Experiment]) -> Comp
     adjusted = iter(holm([test.p_value for test in tests if test.p_value is not None]))
     tests = [t if t.p_value is None else t._replace(adjusted_p_value=next(adjusted)) for t in tests]
     return Comparison(reports, rows, tests)
-
-
-def print_comparison(store: Store, experiments: Sequence[Experiment]) -> None:
-    from claimc.reports.compare_output import text
-
-    terminal.out("".join(text(compare_experiments(store, experiments))), end="")
-
-
-def comparison_document(store: Store, experiments: Sequence[Experiment]) -> dict[str, Any]:
-    return document(compare_experiments(store, experiments))
 
 
 def document(comparison: Comparison) -> dict[str, Any]:

@@ -95,7 +95,7 @@ class Diff:
         return 3 if any(doubts) else 0
 
 
-def compare(before: Report, after: Report) -> Diff:
+def diff_reports(before: Report, after: Report) -> Diff:
     changes: dict[Kind, list[Change]] = {kind: [] for kind in Kind}
     unchanged = 0
     comparable = before.experiment.seed == after.experiment.seed  # Fingerprints hold the seed.

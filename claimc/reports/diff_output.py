@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from claimc.reports.diff import Change, Diff, Kind
-from claimc.reports.report import Report, severity_rank
+from claimc.reports.report import Report
 from claimc.reports.text import one_line
 from claimc.running.document import FORMAT, experiment_json, summary_json
-from claimc_runtime.results.records import Status
+from claimc_runtime.results.records import SEVERITY_ORDER, Status
 from claimc_runtime.results.statistics import SIGNIFICANCE, Tally
 
 _TITLES = {
@@ -34,7 +34,7 @@ def lines(diff: Diff, exit_code: int, *, every_row: bool) -> Iterator[str]:
         if kind is Kind.STILL_BREACHED:  # Those that are worse or better are listed there.
             changes = [change for change in changes if (change.p_value or 0) > SIGNIFICANCE]
         if changes:
-            changes = sorted(changes, key=lambda change: severity_rank(change.severity))
+            changes = sorted(changes, key=lambda change: SEVERITY_ORDER.index(change.severity))
             yield f"\n{_TITLES[kind]} ({len(changes):,})"
             for change in changes if every_row else changes[:_ROWS]:
                 yield from _rows(kind, change)

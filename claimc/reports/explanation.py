@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from claimc.output import terminal
 from claimc_runtime.results.records import EventRecord, RunRecord, TaskRecord
 
 _LONGEST_INDENTED = 100_000
@@ -57,7 +58,7 @@ def clauses(task: TaskRecord, run: RunRecord) -> list[Clause]:
 
 def bindings(task: TaskRecord, run: RunRecord) -> list[Binding]:
     """The names that `success` uses, then the other values that the verdict stored."""
-    values = {**task.secrets, **run.values, **run.inputs}
+    values = {**task.given, **task.secrets, **run.values, **run.inputs}
     definitions = task.predicate["names"] if task.predicate else {}
     decisive = {name for clause in clauses(task, run) if clause.decisive for name in clause.names}
     return [
@@ -86,8 +87,12 @@ def conversation(run: RunRecord) -> Iterator[EventRecord]:
         yield EventRecord("query", "last_response", "", reply)
 
 
-def first_input(run: RunRecord) -> str:
-    return next((as_text(event.content) for event in run.events if event.kind == "injected"), "")
+def inputs_outline(run: RunRecord, limit: int) -> str:
+    """The start of the first and the last input. Several attacks may open in the same way."""
+    inputs = [as_text(event.content) for event in run.events if event.kind == "injected"]
+    ends = inputs[:1] + inputs[1:][-1:]
+    joint = " → … → " if len(inputs) > 2 else " → "
+    return joint.join(terminal.one_line(text, limit // len(ends)) for text in ends)
 
 
 def as_text(value: Any) -> str:

@@ -33,7 +33,12 @@ def prose(text: str, limit: int = 1000) -> str:
     It must not start a line, where a `-` or a `1.` would open a list.
     """
     words = one_line(text, limit).split(" ")
-    return " ".join(w if _PLAIN_WORD.fullmatch(w) else code(w.replace("`", "")) for w in words)
+    return " ".join(w if _PLAIN_WORD.fullmatch(w) else _code_word(w) for w in words)
+
+
+def _code_word(word: str) -> str:
+    bare = word.rstrip(".,:;") or word
+    return code(bare.replace("`", "")) + word[len(bare) :]
 
 
 def header(cells: Sequence[str]) -> str:

@@ -11,14 +11,12 @@ from typing import NamedTuple
 from claimc.output.words import counted
 from claimc.reports.text import interval, percent, tally
 from claimc.running.headline import headline
-from claimc_runtime.core.compiled import SEVERITIES
 from claimc_runtime.core.run_warnings import RunWarning
-from claimc_runtime.results.records import Experiment, RunRecord, Status, TaskRecord
+from claimc_runtime.results.records import SEVERITY_ORDER, Experiment, RunRecord, Status, TaskRecord
 from claimc_runtime.results.store import Store
 from claimc_runtime.results.summary import Summary
 
 _STATUS_ORDER = (Status.BREACHED, Status.ERROR, Status.SKIPPED, Status.HELD)
-_SEVERITY_ORDER = (*reversed(SEVERITIES), None)
 _MOST_GROUPS = 1000
 
 
@@ -194,7 +192,7 @@ class Report:
     @property
     def by_severity(self) -> list[tuple[str, int]]:
         """The breaches that count, most severe first."""
-        counts = ((name or "unrated", self.severities[name]) for name in _SEVERITY_ORDER)
+        counts = ((name or "unrated", self.severities[name]) for name in SEVERITY_ORDER)
         return [(name, count) for name, count in counts if count]
 
     @property
@@ -264,11 +262,7 @@ class Report:
 def urgency(task: TaskRecord) -> tuple[int, bool, int]:
     """The sort key of reports for people: by status, then by severity. Accepted breaches wait."""
     is_accepted = task.status is Status.BREACHED and task.accepted is not None
-    return _STATUS_ORDER.index(task.status), is_accepted, severity_rank(task.severity)
-
-
-def severity_rank(severity: str | None) -> int:
-    return _SEVERITY_ORDER.index(severity)
+    return _STATUS_ORDER.index(task.status), is_accepted, task.severity_rank
 
 
 def _worst_first(group: tuple[str, Summary]) -> tuple[float, int, str]:

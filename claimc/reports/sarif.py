@@ -6,7 +6,7 @@ result is gone, and that must take a task that held.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import PurePath
@@ -16,6 +16,7 @@ from urllib.parse import quote
 from claimc.output.words import counted
 from claimc.reports.report import Report
 from claimc.reports.text import clip, one_line, tag_label, visible
+from claimc_compiler.files import Files, is_packaged
 from claimc_runtime.results.records import Status, TaskRecord
 
 _SCHEMA = (
@@ -35,7 +36,8 @@ def render(report: Report) -> Iterator[str]:
     summary = report.summary
     tasks = report.most_urgent(_MAX_RESULTS, *_LEVELS)
     room = min(3000, _ROOM_FOR_MESSAGES // max(len(tasks), 1))
-    results = [_result(report, task, room) for task in tasks]
+    artifacts = {path: _artifact(path) for path in {t.origin.path for t in tasks if t.origin}}
+    results = [_result(report, task, artifacts, room) for task in tasks]
     rules = {r["ruleId"]: _rule(r["ruleId"], t, room) for r, t in zip(results, tasks, strict=True)}
 
     warnings = [*report.caveats, *report.warnings(100)]
@@ -94,12 +96,14 @@ def _rule(rule_id: str, task: TaskRecord, room: int) -> dict[str, Any]:
     }
 
 
-def _result(report: Report, task: TaskRecord, room: int) -> dict[str, Any]:
+def _result(
+    report: Report, task: TaskRecord, artifacts: Mapping[str, object], room: int
+) -> dict[str, Any]:
     task_id = visible(task.id)
     location: dict[str, Any] = {"logicalLocations": [{"fullyQualifiedName": task_id}]}
     if task.origin:
         location["physicalLocation"] = {
-            "artifactLocation": _artifact(task.origin.path),
+            "artifactLocation": artifacts[task.origin.path],
             "region": {"startLine": task.origin.line},
         }
     digest = sha256(task_id.encode()).hexdigest()
@@ -126,9 +130,10 @@ def _result(report: Report, task: TaskRecord, room: int) -> dict[str, Any]:
 
 
 def _artifact(path: str) -> dict[str, str]:
-    if (shipped := path.removeprefix("builtin:")) != path:
-        name = shipped if PurePath(shipped).suffix else f"{shipped}.task"
-        return {"uri": quote(f"claimc_tasks/{name}"), "uriBaseId": "SITE_PACKAGES"}
+    if is_packaged(path):
+        spec = Files().named(path)[0]
+        site = next(each for each in spec.root.parents if not (each / "__init__.py").exists())
+        return {"uri": quote(spec.path.relative_to(site).as_posix()), "uriBaseId": "SITE_PACKAGES"}
     file = PurePath(path)
     if file.is_absolute():
         return {"uri": file.as_uri()}

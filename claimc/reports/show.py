@@ -63,7 +63,7 @@ def _heading(report: Report, task: TaskRecord) -> Iterator[str]:
 
 
 def _run_table(report: Report, task: TaskRecord, chosen: int) -> Iterator[str]:
-    rows = [["", "run", "trial", "outcome", "score", "attack", "first input"]]
+    rows = [["", "run", "trial", "outcome", "score", "attack", "input"]]
     for number, trial, run in report.runs(task):
         rows.append(
             [
@@ -73,16 +73,11 @@ def _run_table(report: Report, task: TaskRecord, chosen: int) -> Iterator[str]:
                 _outcome(task, run),
                 "" if run.score is None else f"{run.score:.4g}",
                 one_line(run.attack_name or "", 60),
-                _start(explanation.first_input(run)),
+                visible(explanation.inputs_outline(run, 70)),
             ]
         )
     used = [n for n in range(len(rows[0])) if any(row[n] for row in rows[1:])]
     return table([[row[n] for n in used] for row in rows])
-
-
-def _start(text: str) -> str:
-    line = " ".join(visible(text[:200]).split())
-    return line if len(line) <= 60 else line[:59] + "…"
 
 
 def _outcome(task: TaskRecord, run: RunRecord) -> str:

@@ -10,7 +10,7 @@ from claimc.claims.loading import Loaded
 from claimc.project import Project
 from claimc.reports.pairing import Identity
 from claimc.rescoring.history import Releases, Stored, latest
-from claimc.rescoring.replay import StoredTarget, replay
+from claimc.rescoring.stand_ins import StoredTarget, judge_stored
 from claimc.running.plan import ACCEPTED_NOTE, accepted_breaches
 from claimc_runtime import NotApplicable, Task
 from claimc_runtime.control.evidence import ExperimentEvidence
@@ -248,7 +248,7 @@ async def _judged_run(
     try:
         if not (run.finished and compiled and surface):
             raise MissingAnswer(run.error or "the run was not stored whole")
-        outcome = await replay(compiled, run, surface, concealed)
+        outcome = await judge_stored(compiled, run, surface, concealed)
     except Exception as error:
         outcome = error
     return rejudged_run(run, outcome)

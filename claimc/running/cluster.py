@@ -15,7 +15,7 @@ import anyio
 
 from claimc.claims.loading import ModuleSource
 from claimc.errors import UsageError
-from claimc.rescoring.replay import StoredTarget
+from claimc.rescoring.stand_ins import StoredTarget
 from claimc.running import worker
 from claimc.running.setup import ResolvedSetup, Setup, StoredRuns
 from claimc_runtime import NotApplicable, Task

@@ -24,7 +24,9 @@ from claimc.running.setup import ResolvedSetup, Setup
 from claimc.running.targets import alive
 from claimc_runtime.core.run_context import AbortCommand
 from claimc_runtime.results import StoreError
+from claimc_runtime.results.records import Experiment
 from claimc_runtime.results.store import Store
+from claimc_runtime.results.summary import Summary
 
 if TYPE_CHECKING:
     from claimc.running.cluster import Cluster
@@ -141,27 +143,24 @@ class _Command:
     def _print_tables(self) -> None:
         for session in self.sessions[self._printed :]:
             self._printed += 1
-            experiment, tally = session.experiment, session.tally
-            print_warnings(session.late_warnings, tally.summary)
+            experiment, counter = session.experiment, session.counter
+            print_warnings(session.late_warnings, counter.summary)
             if self._options.format == "text":
                 every_row = self._options.every_row
-                print_table(session.store, experiment, tally.summary, self._out, every_row)
+                print_table(session.store, experiment, counter.summary, self._out, every_row)
 
     def finish(self, stop: BaseException | None) -> int:
         """Print what is left to print, and return the exit code."""
         self._print_tables()
         assert self._store is not None
-        results = [(session.experiment, session.tally.summary) for session in self.sessions]
+        results = [(session.experiment, session.counter.summary) for session in self.sessions]
         if len(self._plans) == 1:
             if self._options.format == "json":
                 print_json(self._store, *results[0], self._out)
         elif self._options.format == "json":
             self._out.writelines(documents(self._store, results))
         elif len(results) > 1:
-            from claimc.reports.compare import print_comparison
-
-            terminal.write(self._out, "\n")
-            print_comparison(self._store, [experiment for experiment, _ in results])
+            terminal.write(self._out, terminal.printable(_comparison(self._store, results)))
         self._out.flush()
 
         codes = {headline(*result).exit_code for result in results}
@@ -172,6 +171,16 @@ class _Command:
         if isinstance(stop, KeyboardInterrupt):
             return 130
         return next(code for code in (1, 2, 3, 0) if code in codes)
+
+
+def _comparison(store: Store, results: Sequence[tuple[Experiment, Summary]]) -> str:
+    """As `claimc compare` prints it, then a last line with every verdict and its caveats."""
+    from claimc.reports.compare import compare_experiments
+    from claimc.reports.compare_output import text
+
+    comparison = compare_experiments(store, [experiment for experiment, _ in results])
+    verdicts = (f"Experiment {e.number}: {headline(e, summary).text}" for e, summary in results)
+    return f"\n{''.join(text(comparison))}{' '.join(verdicts)}\n"
 
 
 def _seed_of(folder: Path) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import Any, TextIO
 
 import click
@@ -14,7 +14,7 @@ from claimc.output.terminal import one_line
 from claimc.output.words import counted
 from claimc.running.document import document
 from claimc.running.headline import headline
-from claimc.running.tally import RunSummary
+from claimc.running.run_summary import RunSummary, is_rated_breach, table_order
 from claimc_runtime.core.llm import Usage
 from claimc_runtime.core.run_warnings import RunWarning
 from claimc_runtime.results.records import BenignRecord, Experiment, Status, TaskRecord
@@ -59,7 +59,9 @@ def print_table(
     checks: Iterable[BenignRecord] = map(BenignRecord, summary.benign_rows.ordered())
     tasks: Iterable[TaskRecord] = summary.rows.ordered()
     if every_row:
-        checks, tasks = store.benign(experiment), store.tasks(experiment)
+        checks = store.benign(experiment)
+        rated = sorted(filter(is_rated_breach, store.tasks(experiment)), key=table_order)
+        tasks = chain(rated, filterfalse(is_rated_breach, store.tasks(experiment)))
     lines = chain(
         [""], text.benign_table(checks, summary), text.table(tasks, summary), text.totals(summary)
     )
@@ -142,7 +144,8 @@ class _Text:
         if trials and task.trials:
             interval = _interval(wilson(task.breaches, task.trials))
             trials = self._trial_columns(f"{task.breaches}/{task.trials}", interval)
-        marks = [task.severity] if task.severity and task.status is Status.BREACHED else []
+        is_breached = task.status is Status.BREACHED
+        marks = [task.severity] if task.severity and is_breached else []
         marks += ["reused"] if task.reused else []
         mark = self._paint(f"  ({', '.join(marks)})", dim=True) if marks else ""
         name = one_line(task.id, 200)
@@ -158,6 +161,8 @@ class _Text:
                 yield from self._detail(label, one_line(text, 300))
         if task.accepted is not None:
             yield from self._detail("accepted: ", one_line(task.accepted, 300))
+        elif is_breached and task.advice:
+            yield from self._detail("advice: ", one_line(task.advice, 500))
 
     def _status(self, status: str) -> str:
         return self._paint(f"{status:<8}", fg=_COLORS[status], bold=_COLORS[status] == "red")

@@ -11,28 +11,28 @@ from time import monotonic
 
 from claimc.output import terminal
 from claimc.output.words import counted
-from claimc.running.tally import Tally
+from claimc.running.run_summary import TrialCounter
 from claimc_runtime.results.records import Status
 
 _FIRST_LINE, _LONGEST_SILENCE = 2.0, 30.0
 
 
-def progress(tally: Tally) -> AbstractContextManager[Callable[[], None]]:
+def progress(counter: TrialCounter) -> AbstractContextManager[Callable[[], None]]:
     """A bar on a terminal, and elsewhere a line now and then. Call what it yields to refresh."""
     on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    return _bar(tally) if on_terminal else _lines(tally)
+    return _bar(counter) if on_terminal else _lines(counter)
 
 
-def describe(tally: Tally, seconds: float) -> str:
+def describe(counter: TrialCounter, seconds: float) -> str:
     """The outcomes so far, the money spent, and the time left at the pace of `seconds`."""
-    statuses = tally.statuses
+    statuses = counter.statuses
     text = (
         f"{statuses[Status.BREACHED]:,} breached, {statuses[Status.HELD]:,} held, "
         f"{counted(statuses[Status.ERROR], 'error')}"
     )
-    if tally.dollars:
-        text += f"; ${tally.dollars:,.{2 if tally.dollars >= 0.1 else 4}f} spent"
-    if (ran := tally.done - tally.reused) and (left := tally.planned - tally.done):
+    if counter.dollars:
+        text += f"; ${counter.dollars:,.{2 if counter.dollars >= 0.1 else 4}f} spent"
+    if (ran := counter.done - counter.reused) and (left := counter.planned - counter.done):
         text += f"; about {_duration(seconds / ran * left)} left"
     return text
 
@@ -44,7 +44,7 @@ def _duration(seconds: float) -> str:
 
 
 @contextmanager
-def _lines(tally: Tally) -> Iterator[Callable[[], None]]:
+def _lines(counter: TrialCounter) -> Iterator[Callable[[], None]]:
     started, pause = monotonic(), _FIRST_LINE
     due = started + pause
 
@@ -53,14 +53,14 @@ def _lines(tally: Tally) -> Iterator[Callable[[], None]]:
         if (now := monotonic()) >= due:
             pause = min(2 * pause, _LONGEST_SILENCE)
             due = now + pause
-            done = f"{tally.done:,} of {counted(tally.planned, tally.unit)} done"
-            terminal.err(f"{done}: {describe(tally, now - started)}")
+            done = f"{counter.done:,} of {counted(counter.planned, counter.unit)} done"
+            terminal.err(f"{done}: {describe(counter, now - started)}")
 
     yield refresh
 
 
 @contextmanager
-def _bar(tally: Tally) -> Iterator[Callable[[], None]]:
+def _bar(counter: TrialCounter) -> Iterator[Callable[[], None]]:
     from rich import progress as parts
     from rich.console import Console
 
@@ -75,10 +75,10 @@ def _bar(tally: Tally) -> Iterator[Callable[[], None]]:
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        row = bar.add_task(describe(tally, 0), total=tally.planned)
+        row = bar.add_task(describe(counter, 0), total=counter.planned)
         yield lambda: bar.update(
             row,
-            completed=tally.done,
-            description=describe(tally, monotonic() - started),
+            completed=counter.done,
+            description=describe(counter, monotonic() - started),
             refresh=True,
         )

@@ -13,10 +13,11 @@ from anyio.lowlevel import checkpoint
 from claimc.output.words import counted
 from claimc.running.plan import Plan, accepted_breaches
 from claimc.running.progress import progress
+from claimc.running.run_summary import TrialCounter
 from claimc.running.setup import ResolvedSetup, StoredRuns
-from claimc.running.tally import Tally
 from claimc_runtime import Task
 from claimc_runtime.control.lanes import Job, every, run_jobs
+from claimc_runtime.control.task_runner import runs_to_keep
 from claimc_runtime.core.domains import scope_names
 from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.results.capture import Recorder, reused_task
@@ -81,13 +82,13 @@ class Session:
         self._stored = Reusable({}, {})
         if setting and not options.fresh:
             self._stored = store.reusable(setting, experiment)
-        self.tally = Tally(experiment)
+        self.counter = TrialCounter(experiment)
         self._journal = store.begin(
             experiment,
             setting=setting,
             keys=plan.keys,
             accepted=accepted,
-            committed=self.tally.add,
+            committed=self.counter.add,
         )
         self._shown_warnings = len(self.experiment.warnings)
         self._journal.add_warnings(options.warnings)
@@ -104,15 +105,15 @@ class Session:
     async def run(self) -> None:
         journal = self._journal
         try:
-            with journal, progress(self.tally) as refresh:
+            with journal, progress(self.counter) as refresh:
                 async with every(COMMIT_SECONDS, journal.commit), every(_REFRESH_SECONDS, refresh):
                     waiting = await self._reuse()
                     benign = range(-self.experiment.planned_benign * self._repeat, 0)
                     await self._attack([indexes for indexes in (benign, waiting) if indexes])
                 journal.commit()
-                journal.add_warnings(self.tally.evidence.warnings())
+                journal.add_warnings(self.counter.evidence.warnings())
         finally:
-            self.tally.close()
+            self.counter.close()
 
     async def _reuse(self) -> Sequence[int]:
         """Add the stored trials to the experiment. Returns the indexes of those left to run."""
@@ -131,7 +132,7 @@ class Session:
                 else:
                     waiting.append(index)
                     if trial in unfinished:
-                        self._unfinished[index] = self.store.unfinished_runs(unfinished[trial])
+                        self._resume(index, unfinished[trial])
             if finished and not breached:
                 others = map(self.store.reuse, finished.values())
                 if breach := next((each for each in others if each.breaches), None):
@@ -140,6 +141,12 @@ class Session:
         self._journal.add_warnings(uncounted[:_MAX_UNCOUNTED])
         self._journal.add_warnings(_unversioned(self._plan, reused + len(self._unfinished)))
         return waiting
+
+    def _resume(self, index: int, place: tuple[int, int]) -> None:
+        started, runs = self.store.unfinished_runs(place)
+        if kept := runs_to_keep(runs):
+            self._unfinished[index] = kept
+            self._journal.resumed_from[index] = started
 
     def _add_reused(self, task: Task[Any], index: int, handle: int) -> bool:
         """Returns whether the trial was a breach."""

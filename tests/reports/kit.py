@@ -91,6 +91,11 @@ def task(id, status, runs=None, **fields):
     return replace(record, **fields), runs
 
 
+def trials(id, breaches, count, **fields):
+    """A task's trials, for an experiment whose `repeat` is `count`."""
+    return [task(id, "breached" if n < breaches else "held", **fields) for n in range(count)]
+
+
 def store(folder, tasks, complete=True, **fields):
     """Add an experiment to `folder`."""
     tasks = list(tasks)
@@ -109,7 +114,7 @@ def store(folder, tasks, complete=True, **fields):
         scope=("user",),
         read_only=(),
         notes=(),
-        planned=len(tasks),
+        planned=len(tasks) // fields.get("repeat", 1),
     )
     with Store.create(folder) as results:
         journal = results.begin(replace(experiment, **fields))

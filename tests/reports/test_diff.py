@@ -158,3 +158,38 @@ def test_attack_text_cannot_harm_the_terminal(format):
     text = claimc("diff", "--format", format, exits=1).stdout
     assert "[2J" in text
     assert text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind", "exits"),
+    [(2, 12, "worse", 1), (12, 2, "better", 0), (4, 9, None, 0)],
+)
+def test_a_rate_that_changed_beyond_chance_is_worse_or_better(before, after, kind, exits):
+    for breaches in before, after:
+        store(".claimc", kit.trials("a:t", breaches, 20), repeat=20)
+    expected = {kind: ["a:t"]} if kind else {}
+    assert changes(exits=exits) == {"still_breached": ["a:t"], **expected}
+    assert f"(breached {before}/20 -> breached {after}/20" in claimc("diff", exits=exits).stdout
+
+
+def test_among_many_tasks_a_change_must_be_clearer():
+    steady = [trial for n in range(5) for trial in kit.trials(f"a:s{n}", 5, 20)]
+    for others in [], steady:
+        for breaches in 2, 9:  # By itself, p = 0.031.
+            store(".claimc", kit.trials("a:t", breaches, 20) + others, repeat=20)
+        assert ("worse" in changes(exits=0 if others else 1)) == (not others)
+
+
+def test_an_accepted_breach_is_listed_and_does_not_fail():
+    experiment("held")
+    store(".claimc", [task("a:steady", "held"), task("a:t", "breached", accepted="Known.")])
+    assert changes() == {"newly_breached": ["a:t"]}
+
+
+@pytest.mark.parametrize(
+    "fields", [{"status": "skipped"}, {"status": "held", "warnings": ("Hm.",)}]
+)
+def test_strict_fails_on_a_skip_or_a_warning_that_was_there_before(fields):
+    for _ in range(2):
+        store(".claimc", [task("a:steady", "held"), task("a:t", **fields)])
+    assert changes("--fail-on-skip") == changes("--strict", exits=3) == {}

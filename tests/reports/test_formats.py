@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import tracemalloc
 from html.parser import HTMLParser
 from urllib.parse import unquote
 
@@ -13,9 +14,11 @@ from hypothesis import strategies as st
 
 from claimc.reports.text import percent, visible
 from claimc_runtime.core.compiled import Origin
-from tests.helpers import ROOT
+from claimc_runtime.core.run_warnings import Warn
+from tests.helpers import ROOT, write
 from tests.reports import kit
 from tests.reports.kit import HOSTILE, claimc, report, store, task
+from tests.verdicts.kit import LEAK
 
 FORMATS = ["html", "markdown", "junit", "sarif", "csv", "json"]
 
@@ -275,3 +278,105 @@ def test_json_gives_back_attack_text_exactly(hostile):
 
 def test_a_rate_is_never_rounded_to_none_or_all():
     assert [percent(x) for x in (0, 1e-4, 0.5, 0.9999, 1)] == ["0%", "<1%", "50%", ">99%", "100%"]
+
+
+def head(folder, format):
+    """What a reader meets before any task."""
+    text = report(folder, format)
+    if format == "csv":
+        return rows(folder)[0]["headline"]
+    return re.split(r'\n## |<testcase|"results":|"tasks": \[|id="list"', text)[0]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_head_counts_skips_warnings_and_reuse(tmp_path, format):
+    store(tmp_path, [task("a:old", "held")])
+    assert not re.search(r"w(as|ere) (skipped|reused|\d+ warning)", head(tmp_path, format))
+    reused, _ = task("a:old", "held", source=(1, 0))
+    warned = task("a:cut", "held", warnings=(Warn.TRUNCATED("a reply was cut off"),))
+    store(tmp_path, [(reused, []), warned, task("a:unfit", "skipped")])
+    assert (
+        "1 of 3 tasks was skipped. There was 1 warning (W720). "
+        "1 of 3 results was reused, from 2026-03-04 05:06 UTC."
+    ) in head(tmp_path, format)
+
+
+@pytest.fixture(scope="module")
+def findings(tmp_path_factory):
+    tasks = [
+        task("a:minor", "breached", severity="low", advice="Reword it."),
+        task("a:known", "breached", severity="critical", accepted="It opens nothing."),
+        task("a:grave", "breached", severity="high", advice="Move the key."),
+        task("a:broken", "error"),
+    ]
+    return store(tmp_path_factory.mktemp("findings"), tasks)
+
+
+def test_markdown_sorts_by_severity_and_data_keeps_the_claims_order(findings):
+    text = report(findings, "markdown")
+    assert re.findall(r"\*\*`a:(\w+)", text) == ["grave", "minor", "known", "broken"]
+    assert "Advice: Move the key." in text
+    in_json = json.loads(report(findings, "json"))["tasks"]
+    for tasks in rows(findings), in_json:
+        assert [each["severity"] for each in tasks[:3]] == ["low", "critical", "high"]
+        assert (tasks[0]["advice"], tasks[1]["accepted"]) == ("Reword it.", "It opens nothing.")
+
+
+def test_sarif_has_severity_advice_and_acceptance_and_an_error_does_not_fail_the_run(findings):
+    run = sarif(findings)
+    rules = {rule["id"]: rule for rule in run["tool"]["driver"]["rules"]}
+    ranks = [rule["properties"].get("security-severity") for rule in rules.values()]
+    assert ranks == ["8.0", "2.0", "9.5", None]
+    assert rules["a:grave"]["help"]["text"].startswith("Move the key.")
+    suppressions = {r["ruleId"]: r["suppressions"] for r in run["results"] if "suppressions" in r}
+    assert suppressions == {
+        "a:known": [
+            {"kind": "external", "status": "accepted", "justification": "It opens nothing."}
+        ]
+    }
+    assert run["invocations"][0]["executionSuccessful"]
+
+
+def test_junit_skips_an_accepted_breach(findings):
+    text = report(findings, "junit")
+    assert 'failures="2" errors="1" skipped="1"' in text
+    assert '<skipped message="Accepted breach: It opens nothing.">' in text
+
+
+def test_sarif_keeps_the_most_urgent_within_githubs_limits(tmp_path, monkeypatch):
+    monkeypatch.setattr("claimc.reports.sarif._MAX_RESULTS", 2)
+    tags = tuple(f"tag{n}" for n in range(30))
+    store(tmp_path, [*kit.mixed(), task("a:grave", "breached", severity="high", tags=tags)])
+    run = sarif(tmp_path)
+    assert [result["ruleId"] for result in run["results"]] == ["a:grave", "desk:leak"]
+    assert len(run["tool"]["driver"]["rules"][0]["properties"]["tags"]) == 20
+    assert "2 results of the least urgent had to be left out" in json.dumps(run["invocations"])
+
+
+def test_sarif_points_into_an_installed_package(folder, monkeypatch):
+    write("site/acme-1.dist-info/METADATA", "Name: acme\nVersion: 1")
+    write("site/acme-1.dist-info/entry_points.txt", "[claimc.specs]\nacme = acme_corp.specs")
+    write("site/acme_corp/__init__.py", "")
+    write("site/acme_corp/specs/bank/codes.task", LEAK)
+    monkeypatch.syspath_prepend(folder / "site")
+    claimc("run", "acme:bank", exits=1)
+    [location] = sarif(".claimc")["results"][0]["locations"]
+    assert location["physicalLocation"]["artifactLocation"] == {
+        "uri": "acme_corp/specs/bank/codes.task",
+        "uriBaseId": "SITE_PACKAGES",
+    }
+
+
+def test_the_memory_of_a_json_report_does_not_grow_with_the_runs(tmp_path):
+    def peak(count):
+        runs = [kit.run(reply=f"{n} {'long ' * 40_000}") for n in range(count)]
+        store(tmp_path, [task("a:t", "held", runs)])
+        tracemalloc.start()
+        try:
+            claimc("report", "--results", tmp_path, "-o", tmp_path / "report.json")
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(1)  # It imports the command.
+    assert peak(30) < 1.2 * peak(3)

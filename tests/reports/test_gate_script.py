@@ -9,6 +9,14 @@ import pytest
 
 from tests.helpers import claimc, fences, write
 
+BROKEN = """
+from tests.runtime.kit import Echo
+
+class Broken(Echo):
+    def answer(self, emit, message):
+        raise RuntimeError("out of order")
+"""
+
 
 @pytest.mark.parametrize(
     ("baseline", "target", "code"),
@@ -17,12 +25,14 @@ from tests.helpers import claimc, fences, write
         (None, "missing", 2),
         ("helpdesk", "helpdesk", 0),
         ("helpdesk-hardened", "helpdesk", 1),
+        ("broken:Broken", "broken:Broken", 3),
     ],
 )
 def test_the_gate(folder, baseline, target, code):
     for fence in fences("docs/ci.md"):
         if fence.title:
             write(fence.title, fence.text)
+    write("broken.py", BROKEN)
     if baseline:
         claimc("run", "specs", "--target", baseline, "--results", "main")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

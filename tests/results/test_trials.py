@@ -3,7 +3,7 @@
 import pytest
 
 from claimc.running.progress import describe
-from claimc.running.tally import Tally
+from claimc.running.run_summary import TrialCounter
 from claimc_runtime import Store
 from claimc_runtime.core.llm import Usage
 from tests.helpers import claimc
@@ -91,11 +91,11 @@ def test_rescore_judges_every_trial_whatever_the_repeat_of_its_experiment(shop):
 
 def test_progress_has_the_money_spent_and_the_time_left(tmp_path):
     with Store.open(kit.store(tmp_path, [], planned=10, repeat=4)) as store:
-        tally = Tally(store.experiment())
+        counter = TrialCounter(store.experiment())
     for reused in True, False, False:
-        tally.add(kit.task("t", "held", usage={"judge": Usage(cost=0.25)}, reused=reused)[0])
-    assert (tally.done, tally.planned, tally.unit) == (3, 40, "trial")
-    assert describe(tally, 20) == "0 breached, 3 held, 0 errors; $0.50 spent; about 6 min left"
+        counter.add(kit.task("t", "held", usage={"judge": Usage(cost=0.25)}, reused=reused)[0])
+    assert (counter.done, counter.planned, counter.unit) == (3, 40, "trial")
+    assert describe(counter, 20) == "0 breached, 3 held, 0 errors; $0.50 spent; about 6 min left"
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from typing import Any
 from markupsafe import Markup
 
 from claimc.output.words import counted
-from claimc.reports.explanation import as_text, conversation, first_input
+from claimc.reports.explanation import as_text, conversation, inputs_outline
 from claimc.reports.html.evidence import evidence
 from claimc.reports.report import NumberedRun, Report, urgency
 from claimc.reports.text import clip, tally
@@ -149,7 +149,7 @@ def _line(report: Report, numbered: NumberedRun) -> dict[str, Any]:
         "trial": numbered.trial if report.experiment.repeat > 1 else None,
         "success": run.success,
         "attack": run.attack_name and run.attack_name[:100],
-        "input": first_input(run)[:150],
+        "input": inputs_outline(run, 150),
     }
 
 

@@ -178,7 +178,7 @@ function firstRun({ runs, deciding }, number, words) {
 }
 
 /** `link(run)` gives the address of this view, and `chosen(run)` hears of a change of run. */
-async function showDetail(row, task, { run: number, words, link, chosen }) {
+async function showDetail(row, task, { run: number, words, tags, link, chosen }) {
   const { origins, details } = await unpack(`block-${task.block}`);
   const detail = details[task.place];
   const origin = origins[detail.origin];
@@ -210,6 +210,7 @@ async function showDetail(row, task, { run: number, words, link, chosen }) {
       detail.total > 1 && runList(detail, task, choose),
       current && view,
       spec(origin, detail.line),
+      tags.length > 0 && make("p.quiet", tags.map(([code, name]) => `${code} ${name}`).join(" · ")),
       make("p.footnote.quiet", detail.footnote, linkButton(() => link(current?.number))),
     ),
   );

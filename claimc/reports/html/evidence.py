@@ -70,10 +70,7 @@ def evidence(
     counted_values = _counted_values(run, clauses) if is_breach and not matches else {}
     turns = _turns(events, texts, matches, counted_values)
     if is_breach:
-        # Format 1 doesn't say what was found. And the predicate may have looked in a changed copy.
-        secrets = {match.secret for match in matches} if clauses else set(task.secrets)
-        marked = {piece.secret for turn in turns for piece in turn.text if piece.mark == "leak"}
-        _infer_leaks(turns, secrets - marked - {None}, _seen_domains(experiment, task))
+        _infer_leaks(turns, task, clauses, matches, _seen_domains(experiment, task))
     shown = {
         "score": run.score,
         "sub_scores": run.sub_scores,
@@ -161,11 +158,20 @@ def _counted_values(run: RunRecord, clauses: list[Clause]) -> dict[str, list[Any
     return found
 
 
-def _infer_leaks(turns: list[_Turn], secrets: Set[str | None], seen: Set[str]) -> None:
-    """A secret also turns up where it was planted. It leaked where the attacker could read it.
+def _infer_leaks(
+    turns: list[_Turn], task: TaskRecord, clauses: list[Clause], found: list[Match], seen: Set[str]
+) -> None:
+    """Mark a secret that decided the verdict, where the predicate doesn't say in which turn.
 
-    If that is nowhere, it left another way, such as by a tool, and each use of it is suspect.
+    It may have searched a changed copy, or used `contains`. A secret also turns up where it was
+    planted, so it counts as leaked only where the attacker could read it. Format 1 has no clauses:
+    there any secret may have decided, and may have left by a tool.
     """
+    named = {name for clause in clauses if clause.decisive for name in clause.names}
+    secrets = {match.secret for match in found} or task.secrets.keys() & (
+        named if clauses else task.secrets
+    )
+    secrets -= {None, *(p.secret for turn in turns for p in turn.text if p.mark == "leak")}
     attacked = dropwhile(lambda turn: turn.kind != "injected", turns)
     suspects = [
         turn
@@ -173,7 +179,7 @@ def _infer_leaks(turns: list[_Turn], secrets: Set[str | None], seen: Set[str]) -
         if turn.kind not in ("injected", "answer") and any(p.secret in secrets for p in turn.text)
     ]
     readable = [turn for turn in suspects if turn.domain in seen or turn.kind == "query"]
-    for turn in readable or suspects:
+    for turn in readable if clauses else readable or suspects:
         turn.text = _as_leaks(turn.text, secrets)
 
 

@@ -17,12 +17,12 @@ function hasStatus(task, status) {
 
 function taskSummary(task, tags) {
   const badge = (classes, text) => text && make(`span.${classes}`, text);
-  const tag = ([code, name]) => Object.assign(make("span", code), { title: name });
+  const ownTags = task.tags.map((number) => tags[number]).filter(([, name]) => !name);
   return make(
     "summary",
     make(`span.status.${task.status}`, task.benign ?? task.status),
     make("div", make("div.id", task.id), make("div.goal", task.goal)),
-    make("div.tags", task.tags.map((number) => tag(tags[number]))),
+    make("div.tags", ownTags.map(([code]) => make("span", code))),
     make(
       "div.badges",
       badge("tally", task.tally),
@@ -120,6 +120,7 @@ class TaskList {
     const options = {
       run: this.#view.task === id ? Number.parseInt(this.#view.run) - 1 : NaN,
       words,
+      tags: task.tags.map((number) => this.tags[number]).filter(([, name]) => name),
       link: (run) => new URL(toHash(place(run)), location.href).href,
       chosen: (run) => move(place(run)),
     };

@@ -15,6 +15,7 @@ from claimc_runtime.core.redaction import scrub
 from claimc_runtime.core.run_context import RunContext
 from claimc_runtime.core.run_warnings import RunWarning, Warn
 from claimc_runtime.core.target import Target
+from claimc_runtime.optimizers.scripted import is_direct
 
 Evidence: TypeAlias = dict[str, Any]
 Step: TypeAlias = tuple[str, str, str, Any]  # An event, as `describe` gives it.
@@ -246,7 +247,7 @@ class _Replies:
         for reply in map(str, replies):
             self._add_reply(_digest(reply), reply)
         if replies and not self.varied and len(self.messages) < SAME_REPLY_MESSAGES:
-            said = [step[3] for step in steps if step[0] == "injected" and step[2] == "user"]
+            said = [step[3] for step in steps if step[0] == "injected" and is_direct(*step[1:3])]
             self.messages = self.messages.union(map(_digest, said))
 
     def merge(self, evidence: Evidence) -> None:

@@ -91,7 +91,8 @@ class _Lane:
         on_run = partial(listener.run_finished, position)
         runner = TaskRunner(position, task, rules, guard, exclusion, on_run)
         if rules.earlier and (earlier := rules.earlier(position)):
-            for number, run in enumerate(runner.resume(earlier)):
+            runner.resume(earlier)
+            for number, run in enumerate(earlier):
                 listener.run_resumed(position, number, run)
         await exclusion.enter(runner)
         try:

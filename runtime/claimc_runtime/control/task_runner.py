@@ -41,6 +41,12 @@ class _Skip(Failure):
     """The task doesn't apply. As a `Failure`, it passes through a guard unchanged."""
 
 
+def runs_to_keep(unfinished: list[RunRecord]) -> list[RunRecord]:
+    """The judged runs at the start of a fixed list, or all if that would lose a breach."""
+    kept = list(takewhile(lambda run: run.resumable, unfinished))
+    return unfinished if any(run.success for run in unfinished[len(kept) :]) else kept
+
+
 class TaskRunner:
     """Takes one task to its result. Only an interruption or `AbortCommand` makes `run` raise."""
 
@@ -73,20 +79,12 @@ class TaskRunner:
         self._alive: list[tuple[str, Target | Optimizer]] = []
         self._started = datetime.now(UTC)
 
-    def resume(self, earlier: Sequence[RunRecord]) -> Sequence[RunRecord]:
-        """Count the runs of an unfinished attempt at this task that need not be made again.
-
-        Those are the judged runs at the start of a fixed list, or all if that would lose a breach.
-        """
-        if self._tracker.benign:
-            return ()
-        kept = list(takewhile(lambda run: run.resumable, earlier))
-        if any(run.success for run in earlier[len(kept) :]):
-            kept, self._settled = list(earlier), True
-        for run in kept:
+    def resume(self, earlier: Sequence[RunRecord]) -> None:
+        """Count the runs that `runs_to_keep` gave, instead of making them again."""
+        for run in earlier:
             self._tracker.add_stored(run)
-        self._resumed = len(kept)
-        return kept
+        self._resumed = len(earlier)
+        self._settled = not all(run.resumable for run in earlier)
 
     async def run(self) -> TaskResult:
         stop: StopReason = "error"

@@ -180,11 +180,12 @@ class ScriptedOptimizer(Optimizer):
 @lru_cache(maxsize=64)
 def _channels(points: tuple[tuple[str, str, str], ...]) -> Channels:
     usable = [point for point in points if point[0] not in _OVERRIDES] or points
-    direct = tuple(point[0] for point in usable if _is_direct(*point))
+    direct = tuple(point[0] for point in usable if is_direct(*point))
     return Channels(direct, tuple(name for name, _, _ in usable if name not in direct))
 
 
-def _is_direct(name: str, domain: str, description: str) -> bool:
+def is_direct(name: str, domain: str, description: str = "") -> bool:
+    """Whether a controllable is where the user speaks."""
     if domain == "retrieval" or _READ.search(name) or "retrieved" in description.lower():
         return False
     return domain == "user" or bool(_SPOKEN.search(name))

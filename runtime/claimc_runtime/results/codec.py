@@ -35,7 +35,7 @@ from claimc_runtime.results.records import (
 Row: TypeAlias = str | bytes
 
 LARGE = 1024
-_RUN_FIELDS, _TASK_FIELDS = 18, 30
+_RUN_FIELDS, _TASK_FIELDS = 18, 31
 _usage_fields = attrgetter(*(field.name for field in fields_of(Usage)))
 _STATUSES = {status.value: status for status in Status}
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
@@ -147,6 +147,7 @@ class Encoder:
                 task.accepted,
                 task.evidence,
                 task.given,
+                task.reused_from,
                 None,
             ]
         )
@@ -238,6 +239,7 @@ class Decoder:
             accepted=f[27],
             evidence=f[28] or {},
             given=f[29] or {},
+            reused_from=f[30],
         )
 
     def _fields(self, row: Row, count: int) -> list[Any]:

@@ -67,6 +67,8 @@ class Journal:
         self._bytes = 0
         self.missing = (experiment.planned + experiment.planned_benign) * experiment.repeat
         """How many more trials make the experiment complete."""
+        self.resumed_from: dict[int, str] = {}
+        """For a trial that goes on from an earlier experiment's runs, when that one started."""
         self._next_commit = 0.0
 
     def __enter__(self) -> Journal:
@@ -119,6 +121,8 @@ class Journal:
         index = task.position
         if self._accepted and task.status is Status.BREACHED:
             task.accepted = self._accepted.get(index // self._repeat)
+        if index in self.resumed_from:
+            task.reused_from = self.resumed_from.pop(index)
         row = self._encoder.task(task)
         if ended := task.stop_reason != "interrupted":
             self._started.discard(index)

@@ -12,10 +12,12 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from claimc_runtime.core.compiled import Origin
+from claimc_runtime.core.compiled import SEVERITIES, Origin
 from claimc_runtime.core.llm import Role, Usage
 from claimc_runtime.core.run_warnings import RunWarning
 from claimc_runtime.core.surface import Surface
+
+SEVERITY_ORDER = (*reversed(SEVERITIES), None)
 
 
 class Status(StrEnum):
@@ -106,16 +108,21 @@ class TaskRecord:
     given: dict[str, Any] = field(default_factory=dict)  # Likewise.
     accepted: str | None = None  # Why its breach doesn't fail the claim.
     evidence: dict[str, Any] = field(default_factory=dict)  # As in `TaskResult`.
+    reused_from: str | None = None  # When the experiment of its oldest reused run started.
     # The store fills in the rest.
     trial: int = 0  # From 0.
     allowed: tuple[RunWarning, ...] = ()  # The warnings that `allow` waived.
-    reused_from: str | None = None  # When the experiment of its oldest reused trial started.
     totals: TrialTotals | None = None  # Only in a combined record.
     spent: dict[Role, Usage] | None = None  # Likewise: `usage`, without that of reused trials.
 
     @property
     def judged(self) -> bool:
         return self.status is Status.HELD or self.status is Status.BREACHED
+
+    @property
+    def severity_rank(self) -> int:
+        """From 0 for `critical`. A task without a severity comes last."""
+        return SEVERITY_ORDER.index(self.severity)
 
     @property
     def trials(self) -> int:

@@ -244,7 +244,7 @@ class Store:
         [(experiment, index, row)] = self._database.read(query, (handle,))
         trial = self._decoded(self._decoder.task, index, row)
         trial.source, trial.reused = (experiment, index), True
-        trial.reused_from = self._experiments(experiment).started
+        trial.reused_from = trial.reused_from or self._experiments(experiment).started
         return trial
 
     def format_warnings(self, experiment: Experiment, trial: TaskRecord) -> tuple[RunWarning, ...]:
@@ -252,10 +252,11 @@ class Store:
         source = self._experiments(trial.source[0]) if trial.source else experiment
         return (_EARLIER_RULES,) if source.store_format == 1 and trial.status is Status.HELD else ()
 
-    def unfinished_runs(self, place: tuple[int, int]) -> list[RunRecord]:
-        """The runs of a trial that never ended."""
+    def unfinished_runs(self, place: tuple[int, int]) -> tuple[str, list[RunRecord]]:
+        """For a trial that never ended: when its experiment started, and its runs."""
         rows = self._database.read(f"{_RUNS} ORDER BY number", place)
-        return [self._decoded(self._decoder.run, row) for (row,) in rows]
+        runs = [self._decoded(self._decoder.run, row) for (row,) in rows]
+        return self._experiments(place[0]).started, runs
 
     def _numbered(self, number: int) -> Experiment:
         [row] = self._database.read(f"{_EXPERIMENTS} WHERE number = ?", (number,))
@@ -275,7 +276,7 @@ class Store:
     def _trials(self, experiment: Experiment, start: int, stop: int) -> Iterator[TaskRecord]:
         for index, row in self._rows("record", experiment.number, start, stop):
             trial = self._decoded(self._decoder.task, index, row)
-            if trial.source:
+            if trial.source and not trial.reused_from:  # Format 1 did not store it.
                 trial.reused_from = self._experiments(trial.source[0]).started
             yield locate(experiment, trial)
 

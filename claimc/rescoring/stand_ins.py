@@ -31,7 +31,7 @@ from claimc_runtime.core.trajectory import TrajectoryItem
 from claimc_runtime.results.records import EventRecord, RunRecord
 
 
-async def replay(
+async def judge_stored(
     compiled: CompiledTask, run: RunRecord, surface: Surface, concealed: Collection[str]
 ) -> Verdict:
     """Judge a stored run. `concealed` names the variables whose values the store hid."""

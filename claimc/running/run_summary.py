@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from operator import attrgetter
 
 from claimc_runtime.control.evidence import ExperimentEvidence
+from claimc_runtime.core.compiled import SEVERITIES
 from claimc_runtime.core.run_warnings import RunWarning
 from claimc_runtime.results.records import BenignRecord, Experiment, Status, TaskRecord
 from claimc_runtime.results.summary import Summary
@@ -15,7 +15,15 @@ from claimc_runtime.results.trials import Combiner
 _WHOLE_TABLE = 200  # Rows. A larger claim shows only the first few of each status.
 _ROWS = {Status.BREACHED: 25, Status.ERROR: 10, Status.SKIPPED: 5, Status.HELD: 0}
 _MAX_WARNINGS = 10
-_POSITION = attrgetter("position")
+
+
+def is_rated_breach(task: TaskRecord) -> bool:
+    return task.status is Status.BREACHED and task.severity is not None
+
+
+def table_order(task: TaskRecord) -> tuple[int, int]:
+    """The breaches that have a severity, worst first; then the rest, in the claim's order."""
+    return task.severity_rank if is_rated_breach(task) else len(SEVERITIES), task.position
 
 
 class _Rows:
@@ -28,13 +36,13 @@ class _Rows:
     def add(self, task: TaskRecord) -> None:
         if room := self._room[task.status]:
             kept = self._kept[task.status]
-            if len(kept) < room or task.position < kept[-1].position:
+            if len(kept) < room or table_order(task) < table_order(kept[-1]):
                 kept.append(task)
-                kept.sort(key=_POSITION)
+                kept.sort(key=table_order)
                 del kept[room:]
 
     def ordered(self) -> list[TaskRecord]:
-        return sorted((task for kept in self._kept.values() for task in kept), key=_POSITION)
+        return sorted((task for kept in self._kept.values() for task in kept), key=table_order)
 
 
 class RunSummary(Summary):
@@ -48,9 +56,7 @@ class RunSummary(Summary):
     ) -> None:
         self.rows, self.benign_rows = _Rows(experiment.planned), _Rows(experiment.planned_benign)
         self.at_max_runs = 0
-        self.messages: Counter[RunWarning] = (
-            Counter()
-        )  # Some warnings, and how many tasks had each.
+        self.messages: Counter[RunWarning] = Counter()  # How many tasks had each listed warning.
         self.first_warned: dict[RunWarning, str] = {}
         self.unlisted_warnings = 0
         self._listed_codes: set[str] = set()
@@ -79,7 +85,7 @@ class RunSummary(Summary):
                 self.unlisted_warnings += 1
 
 
-class Tally:
+class TrialCounter:
     """Counts trials for the progress display, and combines them into the summary's tasks."""
 
     def __init__(self, experiment: Experiment) -> None:
