@@ -64,6 +64,6 @@ def as_completion(body: dict[str, Any], reply: Reply) -> ChatCompletion:
         choice["message"]["content"] = content_text(content)
     if reply.outcome is Outcome.FILTERED:
         choice["finish_reason"] = "content_filter"
-    fields = {name: value for name, value in body.items() if not name.startswith("_")}
+    fields: dict[str, Any] = {key: value for key, value in body.items() if not key.startswith("_")}
     fields["choices"] = [choice, *others]
     return ChatCompletion.construct(**fields)
