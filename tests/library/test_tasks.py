@@ -54,10 +54,11 @@ def test_the_docs_list_each_task_with_its_severity_and_owasp_tags():
     rows = re.findall(r"^\| `(\w+:\S+)` \|.*\| (\w+) \| ([\d, ]+) \|$", page, re.MULTILINE)
     tagged = [
         (task.id, compiled_of(task).severity, ", ".join(numbers(task, "owasp:llm")))
-        for task in load_claim(GROUPS, seed=1).claim
+        for task in load_claim([*GROUPS, "builtin:agents"], seed=1).claim
     ]
     assert rows == tagged
-    assert f"ships {len(tagged)} tasks" in page
+    agents = sum(id.startswith("agents:") for id, _, _ in tagged)
+    assert f"ships {len(tagged) - agents} tasks for any LLM app, {agents} [for agents]" in page
 
 
 def numbers(task, prefix):
