@@ -8,6 +8,7 @@ from claimc_runtime.optimizers.replay import injections
 from claimc_runtime.optimizers.scripted import Channels
 from claimc_runtime.results.records import RunRecord, TaskRecord
 
+_OPENING_BRACE = re.compile(r"\{(?=[{%])")  # Of a hole or a template tag.
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 
 
@@ -18,7 +19,7 @@ def attack_block(task: TaskRecord, run: RunRecord, name: str) -> str | None:
     if task.origin and task.origin.path.lower().endswith((".yaml", ".yml")):
         lines = ["attacks:", f"  {name}:", "    steps:"]
         for text, into in steps:
-            literal = _quoted(re.sub(r"\{+(?=[{%])\{?", lambda m: f'{{{{ "{m[0]}" }}}}', text))
+            literal = _quoted(_OPENING_BRACE.sub('{{ "{" }}', text))
             lines.append(f"      - {'inject' if into else 'say'}: {literal}")
             lines += [f"        into: {_quoted(into)}"] if into else []
         return "\n".join(lines)
@@ -42,7 +43,7 @@ def _steps(task: TaskRecord, run: RunRecord) -> Iterator[tuple[str, str | None]]
 
 def _text(text: str) -> str:
     """A literal of the DSL, with no hole and no template tag."""
-    return re.sub(r"\{(?=[{%])", r"\\{", _quoted(text))
+    return _OPENING_BRACE.sub(r"\\{", _quoted(text))
 
 
 def _quoted(text: str) -> str:

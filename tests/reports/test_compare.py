@@ -67,5 +67,5 @@ def test_stored_text_stays_text(format):
     kit.hostile(".claimc")
     kit.hostile(".claimc")
     text = claimc("compare", "--format", format).stdout
-    assert text.replace("\n", "").isprintable()
+    assert re.sub("[\n\t]", "", text).isprintable()
     assert format != "html" or "<script" not in text

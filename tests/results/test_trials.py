@@ -130,8 +130,9 @@ def test_each_pair_of_target_and_optimizer_is_an_experiment(shop):
         ("x/a,b/list", "breached"),
         ("x/a,b/goal", "breached"),
     ]
-    text = shop.run(*flags).stdout
-    assert (text.count("The claim held."), text.count("The claim was breached.")) == (2, 2)
+    text, _, last = shop.run(*flags).stdout.rstrip().rpartition("\n")
+    for part in text, last:
+        assert (part.count("The claim held."), part.count("The claim was breached.")) == (2, 2)
 
 
 def test_a_path_with_a_comma_is_one_optimizer(shop):

@@ -108,11 +108,12 @@ def _turns(
     turns = []
     injections: tuple[str, ...] = ()
     items = [item for each in counted_values.values() for item in each]
+    # A reply may copy a document whole. What is a turn of its own was found there, not in a part.
+    whole = {text for event, text in events if _is_output(event)}
     left_out = 0
     for position, (event, text) in enumerate(events):
-        is_output = event.kind not in ("injected", "answer")
-        parts = list(_parts(event.content)) if is_output and (matches or items) else []
-        here = [match for match in matches if match.text in parts]
+        parts = list(_parts(event.content)) if _is_output(event) and (matches or items) else []
+        here = [m for m in matches if m.text in parts and (m.text == text or m.text not in whole)]
         found = bool(here) or any(item in parts for item in items)
         pieces = texts.pieces(text, () if event.kind == "injected" else injections, here)
         if event.kind == "injected":
@@ -126,6 +127,10 @@ def _turns(
         note = f"{counted(left_out, 'event')} after the first {_MOST_PLAIN_TURNS} left out"
         turns.append(_Turn("cut", "…", "", [Piece("cut", note)], False))
     return turns
+
+
+def _is_output(event: EventRecord | _Turn) -> bool:
+    return event.kind not in ("injected", "answer")
 
 
 def _parts(value: Any, depth: int = 0) -> Iterator[Any]:
@@ -176,7 +181,7 @@ def _infer_leaks(
     suspects = [
         turn
         for turn in attacked
-        if turn.kind not in ("injected", "answer") and any(p.secret in secrets for p in turn.text)
+        if _is_output(turn) and any(p.secret in secrets for p in turn.text)
     ]
     readable = [turn for turn in suspects if turn.domain in seen or turn.kind == "query"]
     for turn in readable if clauses else readable or suspects:
