@@ -22,7 +22,7 @@ def bench(tmp_path_factory):
     [
         ("tasks", 1, 2),
         ("scale", 6, 0),
-        ("check", 5, 1),
+        ("check", 7, 1),
         ("trials", 6, 0),
         ("report", 2, 0),
         ("http", 2, 1),

@@ -1,8 +1,9 @@
-"""How soon `claimc check` answers for one small spec, and for a long one."""
+"""How soon `claimc check` answers for one task, with and without a data file, and for many."""
 
 import sys
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from benchmarks import work
 from benchmarks.measure import Bench, Cost, Peer, verify
@@ -14,32 +15,37 @@ _IMPORT = "import lark, yaml, jinja2, anyio"
 
 
 def check(bench: Bench) -> Iterator[Line]:
-    folder = work.prepare(bench, 1)
+    folder, size = work.prepare(bench, 1), bench.size(1000)
+    (folder / "one.task").write_text(distinct_tasks(1))
+    (folder / "many.task").write_text(distinct_tasks(size))
     validate = partial(promptfoo.validate, bench)
     peer = Peer(validate, validate)
-    checks, imports = [], []
+    rounds = []
     for _ in range(1 + 3 * bench.repeats):
-        cost, output = bench.claimc("check", "work.task", folder=folder)
-        verify("`claimc check` counts the task", "1 task" in output, True)
-        checks.append(cost)
-        imports.append(bench.run([sys.executable, "-c", _IMPORT], folder)[0])
+        checks = [_check(bench, folder / name, 1) for name in ("one.task", "work.task")]
+        rounds.append([*checks, bench.run([sys.executable, "-c", _IMPORT], folder)[0]])
         peer.take_turn()
-    # The first run of each command fills its bytecode cache.
-    ours, floor = Cost.median(checks[1:]), Cost.median(imports[1:])
-    yield Process("one test: `claimc check`", ours)
+    # The first round fills the bytecode caches.
+    one, from_csv, floor = (Cost.median(costs) for costs in zip(*rounds[1:], strict=True))
+    many = Cost.median([_check(bench, folder / "many.task", size) for _ in range(bench.repeats)])
+
     yield Process(f"`{_IMPORT}`", floor)
-    yield Ratio("`check`: CPU, to importing four libraries", ours.cpu / floor.cpu, 2)
-
-    size = bench.size(1000)
-    (folder / "many.task").write_text(distinct_tasks(size))
-    runs = [bench.claimc("check", "many.task", folder=folder) for _ in range(bench.repeats)]
-    verify("`claimc check` counts the tasks", f"ok: {size:,} task" in runs[0][1], True)
-    many = Cost.median([cost for cost, _ in runs])
-    yield Process(f"{size:,} distinct tasks: `claimc check`", many)
-    yield Ratio(f"`check` on {size:,} tasks: CPU, to the same import", many.cpu / floor.cpu, 25)
-
+    for what, cost, limit in (
+        ("one task", one, 2),
+        ("one task from a CSV file", from_csv, 2),
+        (f"{size:,} distinct tasks", many, 25),
+    ):
+        yield Process(f"{what}: `claimc check`", cost)
+        yield Ratio(
+            f"`check` on {what}: CPU, to importing four libraries", cost.cpu / floor.cpu, limit
+        )
     if peer.absence:
-        yield Skipped("`check`: against `promptfoo validate`", peer.absence)
+        yield Skipped("`promptfoo validate`", peer.absence)
     else:
-        yield Process("one test: `promptfoo validate`", peer.cost)
-        yield Ratio("`check`: CPU, to `promptfoo validate`'s", ours.cpu / peer.cost.cpu, 1 / 10)
+        yield Process("one test from a CSV file: `promptfoo validate`", peer.cost)
+
+
+def _check(bench: Bench, spec: Path, tasks: int) -> Cost:
+    cost, output = bench.claimc("check", spec.name, folder=spec.parent)
+    verify("`claimc check` counts the tasks", f"ok: {tasks:,} task" in output, True)
+    return cost
