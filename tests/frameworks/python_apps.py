@@ -86,7 +86,10 @@ async def pydantic(api, mode, history, text):
 
     handler = drain if mode == "streamed" else None
     agent = pydantic_agent(api)
-    result = await agent.run(text, message_history=history, event_stream_handler=handler)
+    limits = pydantic_ai.UsageLimits(request_limit=3)  # A small real model calls tools for ever.
+    result = await agent.run(
+        text, message_history=history, event_stream_handler=handler, usage_limits=limits
+    )
     history[:] = result.all_messages()
     return result.output
 
