@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -45,6 +46,7 @@ def command(
     if paths:
         claims = [check(paths, open_files(config), params=params)]
         claims[0].require_ok()
+        terminal.write(sys.stderr, claims[0].report(color=terminal.wants_color(sys.stderr)))
     else:
         claims = list(_installed(params, config))
     all_benign = [each for claim in claims for each in claim.benign]

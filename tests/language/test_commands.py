@@ -97,6 +97,12 @@ def test_list_shows_what_is_shipped():
     assert "  builtin:chat: replies\n" in listing
 
 
+def test_list_warns_of_what_it_lists_beside_its_json():
+    outcome = claimc("list", save(CLAIM + "\n    let spare = 1"), "--format", "json")
+    assert (outcome.code, len(outcome.json["tasks"])) == (0, 3)
+    assert "`spare` is never used" in outcome.stderr
+
+
 @pytest.mark.parametrize("command", ["check", "test", "run"])
 def test_with_no_path_a_command_takes_the_working_folder(command, folder):
     outcome = claimc(command)
