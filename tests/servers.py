@@ -12,6 +12,7 @@ the assistant says; `completion` makes other replies.
 
 import json
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Iterable
@@ -99,7 +100,9 @@ class AppServer:
         self._http = _Listener(("127.0.0.1", port), _Handler)
         self._http.owner = self
         if tls:
-            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+            self._http.socket = tls.wrap_socket(
+                self._http.socket, server_side=True, do_handshake_on_connect=False
+            )
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
 
     def __enter__(self):
@@ -155,7 +158,20 @@ class _Handler(BaseHTTPRequestHandler):
 
     def handle(self):
         with suppress(OSError):  # Clients hang up on answers that are too slow or too large.
-            super().handle()
+            if self._shake_hands():
+                super().handle()
+
+    def _shake_hands(self):
+        try:
+            if isinstance(self.connection, ssl.SSLSocket):
+                self.connection.do_handshake()
+        except ssl.SSLError:
+            # Closing with a request unread would reset the connection, and may lose the alert.
+            self.connection.shutdown(socket.SHUT_WR)
+            while self.connection.recv(4096):
+                pass
+            return False
+        return True
 
     def serve(self):
         server = self.server.owner
