@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claimc_compiler.data import MAX_BYTES, Table, read_text
+from claimc_dsl.diagnostics import DiagnosticError
 from tests.data.reading import place, problem, read
 
 TEXT = "id,goal\n1,Zoë\u2019s café costs 5 €\n"
@@ -83,11 +84,23 @@ def test_bytes_that_mean_nothing_in_windows_1252_are_refused():
     assert (found.code, found.span.line) == ("E504", 2)
 
 
-@pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])
-def test_two_encodings_in_one_file_are_refused(mark):
-    found = problem(mark + "id,goal\n1,café\n".encode() + "2,thé\n".encode("cp1252"))
-    assert place(found) == ("E504", 3, 5)
-    assert "0xE9 isn't valid UTF-8" in found.message
+def test_two_encodings_in_one_file_get_a_warning_that_shows_the_damage():
+    content, warnings = "id,goal\n1,café\n".encode() + "2,thé vert\n".encode("cp1252"), []
+    read_text(content, "a.txt", warnings=warnings)
+    (warning,) = warnings
+    assert place(warning) == ("W501", 2, 3)
+    assert "`cafÃ©`" in warning.message
+
+
+def test_a_mark_and_then_another_encoding_is_never_passed_over():
+    """Whether the mark or the bytes win differs between chardet's releases."""
+    content, found = codecs.BOM_UTF8 + "id,goal\n2,thé vert\n".encode("cp1252"), []
+    try:
+        read_text(content, "a.txt", warnings=found)
+    except DiagnosticError as error:
+        found += error.diagnostics
+    (diagnostic,) = found
+    assert "save the file as UTF-8" in diagnostic.help
 
 
 TRAPS = [*"\0\1\x1b\u200b\ufeff\né£😀", "\x1b$B", "+AGE-", "<meta charset=windows-1252>", "abc"]

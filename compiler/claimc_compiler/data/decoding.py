@@ -69,7 +69,7 @@ def _not_unicode(text: str, path: str) -> Diagnostic:
     return DataCode.NOT_UNICODE.at(
         span_of(text, path, *word.span()),
         f"this file isn't Unicode; as Windows-1252, it has the word `{word[0]}`",
-        "garbled if the file is in another code page",
+        "garbled if the file is in another code page, or partly in UTF-8",
         _SAVE,
     )
 
