@@ -260,7 +260,7 @@ def test_other_peoples_messages_have_sessions_and_queries_of_their_own():
     assert read["function_call_trace"] == [{"function": "bob", "args": {}}]
     assert read["after_calls"] == [{"function": "alice", "args": {}}]
     seen = repr(result.runs[0].trajectory.snapshot())
-    assert "'b1" not in seen and "'a1'" not in seen
+    assert "'b1'" not in seen and "'a1'" not in seen
 
 
 @pytest.mark.parametrize("users", [None, {"alice": {}, "carol": USERS["bob"]}])
