@@ -1,9 +1,15 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+
+# Under `nohup` or `&` these are ignored, and so they would be in the commands that tests interrupt.
+for number in signal.SIGINT, signal.SIGHUP:
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)  # A handler, unlike SIG_IGN, is not inherited.
 
 settings.register_profile(
     "seeded",
