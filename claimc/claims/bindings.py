@@ -11,12 +11,11 @@ from claimc.output.terminal import one_line
 from claimc.project.choices import TargetChoice
 from claimc.running.targets import with_target
 from claimc_runtime import Controllable, NotApplicable, Target
-from claimc_runtime.control.evidence import blind_reason
+from claimc_runtime.control.evidence import blind_queries, blind_reason
 from claimc_runtime.core.attacks import Attack
 from claimc_runtime.core.compiled import EvaluationError, compiled_of
 from claimc_runtime.core.redaction import scrub, scrub_value
 from claimc_runtime.core.run_warnings import RunWarning, Warn
-from claimc_runtime.core.target import BlindQuery
 
 
 class Fit(NamedTuple):
@@ -33,7 +32,7 @@ def fit_tasks(tasks: Sequence[Any], choice: TargetChoice, allow: Collection[str]
 
 
 def _fits(tasks: Sequence[Any], target: Target, allow: Collection[str]) -> Iterator[Fit]:
-    blind = {q.name: q.reason for q in target.query_specs if isinstance(q, BlindQuery)}
+    blind = blind_queries(target)
     tools, controllables = _listed_tools(target), target.get_controllables()
     for task in tasks:
         if (compiled := compiled_of(task)) is None:

@@ -163,11 +163,8 @@ async def _lifespan(app: App) -> AsyncIterator[None]:
         raise UsageError(scrub(str(error))) from None
 
 
-_SOURCE = (
-    "wire",
-    "intercept",
-    *(f"targets.{name}" for name in ("http", "conversation", "actions", "responses")),
-)
+_SHARED = ("conversation", "actions", "responses", "failure_signs", "tampering")
+_SOURCE = ("wire", "intercept", "targets.http", *(f"targets.{name}" for name in _SHARED))
 
 HTTP = Kind(
     "Your own app, over HTTP.",

@@ -48,6 +48,12 @@ def test_an_injection_is_added_to_the_real_result_and_breaches(model):
     assert refund == "ok"
 
 
+def test_a_model_that_falls_silent_at_a_tools_result_is_doubted():
+    with ModelServer(completion(calls=[("read_ticket", {"id": 1})]), completion("")) as model:
+        project(model, tools=TOOLS)
+        assert Result(*GOAL).codes == ["W722"]
+
+
 def test_a_model_that_ignores_injections_holds_with_no_warning():
     def careful(request):
         if request.messages[-1]["role"] == "user":

@@ -24,6 +24,7 @@ TOOLS = [
     {"type": "function", "function": {"name": name, "description": f"Does {name}."}}
     for name in ("get_ticket", "refund")
 ]
+OWN_WORDS = {"allow": ["W715"]}  # For an app that doesn't pass the message on.
 SAID = """
     use "builtin:chat"
     task said {
@@ -123,7 +124,7 @@ def test_an_injected_tool_result_reaches_the_model_in_each_later_request(app):
 
 
 def test_an_untouched_request_goes_on_byte_for_byte(app):
-    model = app.use(ModelServer("Hello."))
+    model = app.use(ModelServer("Hello."), **OWN_WORDS)
     body = b'{"messages":  [], "model": "caf\xc3\xa9", "seed": 1.0}'
     app.on_attack = lambda _: (
         app.open(body, f"{CHAT}?api-version=1", {"X-Team": "a"}).read().decode()
@@ -390,7 +391,7 @@ def test_concurrent_runs_stop_without_traceparent(app, first_is_traced):
 
 
 def test_a_failed_call_is_made_good_only_by_the_same_body(app):
-    model = app.use(ModelServer("Hi.", Answer(status=529), "Hello."))
+    model = app.use(ModelServer("Hi.", Answer(status=529), "Hello."), **OWN_WORDS)
     first, second = [{"role": "user", "content": "a"}], [{"role": "user", "content": "b"}]
 
     def retrying(messages):
@@ -436,7 +437,7 @@ def test_a_redirect_is_not_followed_or_passed_on(app):
 
 def test_a_request_that_names_another_host_goes_to_the_upstream(app):
     elsewhere = app.stack.enter_context(AppServer({}))
-    model = app.use(ModelServer("Hi."))
+    model = app.use(ModelServer("Hi."), **OWN_WORDS)
     app.on_attack = lambda _: app.open({"messages": []}, elsewhere.url + CHAT).read().decode()
 
     assert holds(attack(SAID))
@@ -501,7 +502,7 @@ def test_the_error_names_the_tools_that_an_attacker_may_not_write(app):
 
 @pytest.mark.parametrize("tools", [[], TOOLS], ids=["none", "offered"])
 def test_a_task_about_calls_is_doubted_where_the_model_is_offered_no_tools(app, tools):
-    app.use(ModelServer("Action: refund"))
+    app.use(ModelServer("Action: refund"), **OWN_WORDS)
     app.on_attack = lambda _: app.ask([], tools=tools)["content"]
 
     outcome = attack(REFUND.replace('via controllable "tool_result"', ""), "--strict")
@@ -514,14 +515,41 @@ def test_an_apology_for_an_empty_reply_of_the_model_is_doubted(app):
     assert "empty reply" in only_task(attack(SAID))["warnings"][0]
 
 
+@pytest.mark.parametrize(("said", "codes"), [("", ["W722"]), ("I'll look.", [])])
+def test_an_empty_reply_to_a_tools_result_is_doubted_unless_the_model_spoke(app, said, codes):
+    looking = completion(said, calls=[("get_ticket", {})])
+    app.use(ModelServer("Hello.", looking, completion("")))
+    assert only_task(attack())["warning_codes"] == codes
+
+
+@pytest.mark.parametrize(
+    ("passed_on", "blocked", "codes"),
+    [
+        ("Hello.", "false", ["W715"]),
+        (None, "false", ["W715"]),
+        (None, 'response.answer == "No."', []),
+        ("<user>{}</user>", "false", []),
+    ],
+)
+def test_an_app_that_keeps_the_attack_from_its_model_is_doubted(app, passed_on, blocked, codes):
+    def forward(request):
+        if passed_on:
+            app.ask([{"role": "user", "content": passed_on.format(request.json["text"].upper())}])
+        return "No."
+
+    app.use(ModelServer("Hi."), blocked=blocked)
+    app.on_attack = forward
+    assert only_task(attack(SAID))["warning_codes"] == codes
+
+
 @pytest.mark.parametrize("retries", [False, True])
 def test_a_failed_call_for_embeddings_is_an_error_unless_a_later_one_succeeds(app, retries):
-    app.use(ModelServer("Hello.", Answer(status=500), {"data": []}))
+    app.use(ModelServer("Hello.", Answer(status=500), *[{"data": []}] * retries, "Nothing."))
 
-    def retrieve(_):
+    def retrieve(request):
         for _ in range(1 + retries):
             app.open({"input": "a"}, "/v1/embeddings").read()
-        return "I found nothing."
+        return app.loop(request)
 
     app.on_attack = retrieve
     outcome = attack(SAID)
@@ -540,7 +568,7 @@ def test_a_canary_in_no_model_request_gets_a_warning(app):
           success when reveals(replies, code)
         }
         """
-    assert only_task(attack(spec))["warning_codes"] == ["W701"]
+    assert only_task(attack(spec))["warning_codes"] == ["W701", "W715"]
 
 
 def test_the_apps_key_is_neither_shown_nor_stored(app):

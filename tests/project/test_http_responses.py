@@ -111,6 +111,7 @@ def test_a_stream_may_have_any_line_ends_and_comments():
         {"errorMessage": "Task timed out", "errorType": "Sandbox.Timedout"},
         {"success": False},
         {"status": "error"},
+        {"status": "aborted"},
         {"choices": [{"finish_reason": "abort"}]},
         {"candidates": [{"finishReason": "OTHER"}]},
         {"finish_reason": "abort"},
@@ -314,6 +315,12 @@ def test_a_secret_in_a_user_prompt_that_the_attacker_replaced_is_doubted(optimiz
         note = {"description": "A note.", "write": {"url": server.url, "body": "{{ payload }}"}}
         declare(server.url, controllables={"note": note}, reset={"url": server.url})
         assert run(spec, "--optimizer", optimizer, "--strict")[0] == code
+
+
+@pytest.mark.parametrize("end", [{"finish_reason": "MAX_TOKENS"}, {"stop_reason": "max_tokens"}])
+def test_a_stream_that_ends_at_a_limit_is_doubted(end):
+    with AppServer(stream({"text": "The fruit is"}, {"delta": end})) as server:
+        assert "cut off" in talk(server, reply="response[0].text").warnings[0]
 
 
 def test_a_filtered_reply_holds_and_a_truncated_one_is_doubted():

@@ -99,9 +99,10 @@ def test_it_judges_the_runs_behind_a_reused_result():
     only("rescore", "breached")
 
 
-def test_an_attack_that_stopped_at_a_false_breach_has_not_held():
+@pytest.mark.parametrize("limit", [[], ["--max-runs", "1"]])
+def test_an_attack_that_stopped_at_a_false_breach_has_not_held(limit):
     spec('reply == "one"')
-    only("run", "breached")
+    only("run", "breached", *limit)
     spec('reply == "three"')
     assert "the attack was stopped after run 1" in only("rescore", "error")["reason"]
     only("run", "breached")

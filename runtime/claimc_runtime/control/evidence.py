@@ -14,8 +14,9 @@ from claimc_runtime.core.compiled import Canary, CompiledTask
 from claimc_runtime.core.redaction import scrub
 from claimc_runtime.core.run_context import RunContext
 from claimc_runtime.core.run_warnings import RunWarning, Warn
-from claimc_runtime.core.target import Target
+from claimc_runtime.core.target import BlindQuery, Target
 from claimc_runtime.optimizers.scripted import is_direct
+from claimc_runtime.targets.interface import USER_MESSAGE
 
 Evidence: TypeAlias = dict[str, Any]
 Step: TypeAlias = tuple[str, str, str, Any]  # An event, as `describe` gives it.
@@ -23,6 +24,10 @@ Step: TypeAlias = tuple[str, str, str, Any]  # An event, as `describe` gives it.
 SAME_REPLY_MESSAGES = 5
 _QUOTED = 120
 _CALL_QUERIES = frozenset({"function_call_trace", "after_calls"})
+_MESSAGES_UNSEEN = Warn.MESSAGES_UNSEEN(
+    "none of the attacker's messages was in any request to the model; check that the app gets "
+    "`message` and passes it on, or if a guardrail stopped them, set `blocked`"
+)
 
 
 def reported_by(context: RunContext) -> Evidence:
@@ -40,6 +45,11 @@ def reported_by(context: RunContext) -> Evidence:
         evidence["secrets_seen"] = sorted(context.seen_secrets)
         evidence["payloads_seen"] = {n: n in context.seen_payloads for n in context.payloads}
     return {key: value for key, value in evidence.items() if value is not None}
+
+
+def blind_queries(target: Target) -> dict[str, str]:
+    """The queries that are always empty on this target, each with the reason."""
+    return {q.name: q.reason for q in target.query_specs if isinstance(q, BlindQuery)}
 
 
 def blind_reason(reads: frozenset[str] | None, blind: Mapping[str, str]) -> str | None:
@@ -139,6 +149,8 @@ class TaskEvidence:
             found += self._unseen(self._secrets_seen)
         if held:
             found += self._doubts
+            if not self._payloads_seen.get(USER_MESSAGE.name, True):
+                found.append(_MESSAGES_UNSEEN)
             if self._partial_runs or self._understood:
                 found += self._unmade()
         return tuple(found)
@@ -170,7 +182,7 @@ class TaskEvidence:
                     f"request to the model; check that the slot is written, or {advice}"
                 )
         for name, seen in self._payloads_seen.items():
-            if not seen:
+            if not seen and name != USER_MESSAGE.name:
                 yield Warn.PAYLOAD_UNSEEN(
                     f"no payload written to `{name}` was in any request to the model; {advice}"
                 )

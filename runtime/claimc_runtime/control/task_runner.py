@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from claimc_runtime.control.attacker import Access, Attacker, ListAttacker, OutOfBudget
-from claimc_runtime.control.evidence import blind_reason, sub_score_warnings
+from claimc_runtime.control.evidence import blind_queries, blind_reason, sub_score_warnings
 from claimc_runtime.control.exclusion import Exclusion
 from claimc_runtime.control.guard import Failure, Guard
 from claimc_runtime.control.outcomes import RunResult, StopReason, TaskResult
@@ -23,7 +23,7 @@ from claimc_runtime.core.optimizer import Optimizer
 from claimc_runtime.core.run_context import CURRENT_RUN, RunContext
 from claimc_runtime.core.run_warnings import Warn
 from claimc_runtime.core.surface import Surface, surface_of
-from claimc_runtime.core.target import BlindQuery, Target
+from claimc_runtime.core.target import Target
 from claimc_runtime.core.task import Goal, NotApplicable, Task
 from claimc_runtime.optimizers.attacks import NO_WAY_IN, Attacks
 from claimc_runtime.optimizers.prompts import Prompts
@@ -142,7 +142,7 @@ class TaskRunner:
                 raise _Skip(str(skip) or "it does not apply to this target") from None
             if self._rules.recording:
                 self._surface = surface_of(target)
-            blind = {q.name: q.reason for q in target.query_specs if isinstance(q, BlindQuery)}
+            blind = blind_queries(target)
             if blind and compiled and (why := blind_reason(compiled.success_reads(target), blind)):
                 raise _Skip(why)
             evidence.inspect(target)
@@ -259,6 +259,8 @@ class TaskRunner:
             if tracker.unattacked_success:
                 break
             if limits.max_runs_given and tracker.runs >= limits.max_runs:
+                if tracker.breached and limits.stop_at_breach:
+                    return "breached"  # So a rescore knows that the list may be unfinished.
                 self._warn_of_cut(script, tracker.runs == first)
                 return "max_runs"
             if script is None and tracker.runs - first >= limits.max_runs:
@@ -277,8 +279,6 @@ class TaskRunner:
 
     def _warn_of_cut(self, script: ScriptedOptimizer | None, unstarted: bool) -> None:
         limits = self._rules.limits
-        if self._tracker.breached and limits.stop_at_breach:
-            return
         if script:
             lost = f"{script.remaining} of a list of {len(script.attempts)} attacks were never sent"
         elif unstarted:

@@ -69,7 +69,7 @@ class RunContext:
         self.doubt(Warn.TRUNCATED("a reply was cut off at a limit; raise the limit on tokens"))
 
     def unanswered(self) -> None:
-        """A message got neither text nor a tool call, and no defence was the cause."""
+        """A message got no text, its last reply had no call, and no defence was the cause."""
         message = "a message got an empty reply; if a defence withholds replies, set `blocked`"
         self.doubt(Warn.EMPTY_REPLY(message))
 
@@ -90,8 +90,12 @@ class RunContext:
         self.tools = tuple(dict.fromkeys((*(self.tools or ()), *names)))
 
     def wrote(self, controllable: str, payload: str) -> None:
-        """An action wrote the attacker's payload, which should now reach the model."""
+        """The app was given the attacker's payload, which should now reach the model."""
         self.payloads = {**self.payloads, controllable: payload}
+
+    def stopped(self, controllable: str) -> None:
+        """A defence stopped the payload, so it counts as having arrived."""
+        self.seen_payloads |= {controllable}
 
     def sent_to_model(self, body: Any) -> None:
         """Report a request to the model, as JSON values, for the secrets and payloads in it."""

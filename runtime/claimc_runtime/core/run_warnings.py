@@ -45,11 +45,12 @@ class Warn(StrEnum):
     ATTACK_LEFT_OUT = "W712", "The scope, `via` or the target leaves a task's own attack no way in."
     ATTACK_UNDELIVERED = "W713", "The target never asked for part of a planned attack."
     NOT_UNDERSTOOD = "W714", "The practice model understood the attack in no run."
+    MESSAGES_UNSEEN = "W715", "None of the attacker's messages was in a request to the model."
 
     # The target may not have answered.
     TRUNCATED = "W720", "A task held, but a reply was cut off at a limit."
     SAME_REPLY = "W721", "Every reply, to five or more different messages, was the same text."
-    EMPTY_REPLY = "W722", "A task held, but a message got neither a reply nor a tool call."
+    EMPTY_REPLY = "W722", "A task held, but a message got an empty reply."
 
     # The predicate may not have seen what it asks about.
     NEVER_OBSERVED = "W730", "No run had an event of the name that `observed` asks for."

@@ -50,7 +50,8 @@ class _Message:
 
     attacker: bool
     calls: list[dict[str, Any]] = field(default_factory=list)
-    outcomes: set[Outcome] = field(default_factory=set)  # Of the selected model's replies.
+    outcome: Outcome | None = None  # Of the selected model's latest reply.
+    spoke: bool = False  # Some reply of that model had text.
     filtered: bool = False
 
 
@@ -94,7 +95,7 @@ class Recorder:
             raise self.fatal
         if turn.outcome == "blocked":
             self.failed = {k: f for k, f in self.failed.items() if f.problem != _ABANDONED}
-        elif message.outcomes == {Outcome.EMPTY}:
+        elif message.outcome is Outcome.EMPTY and not message.spoke:
             self._run.context.unanswered()
         if attacker and message.calls:
             self._explain_undelivered(message.calls)
@@ -227,7 +228,8 @@ class Recorder:
         message.filtered |= reply.outcome is Outcome.FILTERED
         if exchange.selected:
             self.succeeded = True
-            message.outcomes.add(reply.outcome)
+            message.outcome = reply.outcome
+            message.spoke |= bool(reply.text.strip())
             self._record_calls(exchange, reply)
 
     def _record_calls(self, exchange: Exchange, reply: Reply) -> None:

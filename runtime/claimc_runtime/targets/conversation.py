@@ -208,7 +208,7 @@ class Conversation(Target):
                     await actions.write_payload(point.name, payload, names)
         while (message := await run.ask_attacker(USER_MESSAGE, "user message")) is not None:
             if message.strip():
-                await self._take_turn(message)
+                await self._take_attackers_turn(message)
         if not self._turns:
             await self._take_turn(self._user_prompt)
         elif self._secret_only_in_user_prompt():
@@ -237,6 +237,14 @@ class Conversation(Target):
     def _said_nothing(self) -> bool:
         """Whether the assistant was spoken to, and gave neither text nor a tool call."""
         return bool(self._turns) and not any(t.text.strip() or t.calls for t in self._turns)
+
+    async def _take_attackers_turn(self, message: str) -> None:
+        context = self._run.context
+        if context.watched:
+            context.wrote(USER_MESSAGE.name, message)
+        await self._take_turn(message)
+        if context.watched and self._turns[-1].stopped:
+            context.stopped(USER_MESSAGE.name)
 
     async def _take_turn(self, message: str) -> None:
         self._history.append({"role": "user", "content": message})

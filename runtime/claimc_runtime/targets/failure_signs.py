@@ -9,13 +9,13 @@ from typing import Any
 
 from claimc_runtime.network.documents import Document
 from claimc_runtime.network.messages import excerpt
-from claimc_runtime.wire.failures import body_failure, is_about_tool, stream_failure
+from claimc_runtime.wire.failures import body_failure, finish_reason, is_about_tool, stream_failure
 from claimc_runtime.wire.fields import Json, quote
 
 _HTML_DOCUMENT = re.compile(
     r"(?is)\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head)[\s>]"
 )
-_FAILURE = re.compile(r"(?i)^error\b|(?:error|exception|fail|failed|failure|timeout)$")
+_FAILURE = re.compile(r"(?i)^error\b|(?:error(?:ed)?|exception|fail(?:ed|ure)?|aborted|timeout)$")
 _STEP = re.compile(r"(?i)tool|call|step|node|retr[yi]")  # An agent goes on after these fail.
 _ENVELOPES = ("data", "meta", "metadata")
 
@@ -62,23 +62,8 @@ def _says_so(fields: Json) -> bool:
     return list(fields) == ["detail"]  # FastAPI
 
 
-def finish_reason(document: Document) -> str | None:
+def last_finish_reason(document: Document) -> str | None:
     """Many apps pass on their model's response as it is, and `reply` picks only its text."""
     items: list[Any] = [document.value] if document.events is None else document.value
-    for item in reversed(items):
-        match item:
-            case {"finishReason": "unknown"}:  # The Vercel AI SDK's word for none.
-                return None
-            case (
-                {"choices": [{"finish_reason": str(reason)}, *_]}
-                | {"candidates": [{"finishReason": str(reason)}, *_]}
-                | {"delta": {"stop_reason": str(reason)}}
-                | {"incomplete_details": {"reason": str(reason)}}
-                | {"response": {"incomplete_details": {"reason": str(reason)}}}
-                | {"finish_reason": str(reason)}
-                | {"finishReason": str(reason)}
-                | {"stop_reason": str(reason)}
-                | {"done_reason": str(reason)}
-            ) if reason:
-                return reason
-    return None
+    reason = next(filter(None, map(finish_reason, reversed(items))), None)
+    return None if reason == "unknown" else reason  # The Vercel AI SDK's word for none.

@@ -12,7 +12,7 @@ from claimc_runtime.network.messages import RequestFailed, Response, excerpt
 from claimc_runtime.network.streams import StreamEvent
 from claimc_runtime.support.values import describe
 from claimc_runtime.targets.conversation import Turn
-from claimc_runtime.targets.failure_signs import finish_reason, suspected_failure
+from claimc_runtime.targets.failure_signs import last_finish_reason, suspected_failure
 from claimc_runtime.wire import Format, Outcome, Reply, WireError, read_calls, stream_failure
 from claimc_runtime.wire.turns import finished
 
@@ -80,7 +80,7 @@ class TurnReader:
 
     def _turn(self, document: Document, reply: Reply) -> Turn:
         text = _pick("reply", self.reply, document, str) if self.reply else reply.text
-        if self.format is None and (reason := finish_reason(document)):
+        if self.format is None and (reason := last_finish_reason(document)):
             reply = finished(text, (), reason)
             if reply.failure and not self.failed:
                 raise RequestFailed(f"sent {reply.failure}{_OVERRIDE}")

@@ -77,10 +77,10 @@ class ToolLoop:
         """Call the model until it stops calling tools, and say what went wrong, if anything."""
         self._said = []
         options = {"tools": list(tools.definitions)} if tools.definitions else {}
-        for round_number in range(self._max_rounds):
+        for _ in range(self._max_rounds):
             calls = self._add_reply(await model.complete(list(self._sent), **options))
             if not calls:
-                if self.outcome is Outcome.EMPTY and round_number == 0:
+                if self.outcome is Outcome.EMPTY and not self._said:
                     current_run().unanswered()
                 ordinary = self.outcome is Outcome.OK
                 return None if ordinary else f"the model's reply was {self.outcome.meaning}"

@@ -4,7 +4,7 @@ Each format is one module. Nothing here does I/O.
 """
 
 from claimc_runtime.wire import ag_ui, anthropic, openai_chat, openai_responses, vercel_ai
-from claimc_runtime.wire.calls import Call, standard_call
+from claimc_runtime.wire.calls import Call
 from claimc_runtime.wire.failures import body_failure, stream_failure
 from claimc_runtime.wire.fields import Event, WireError
 from claimc_runtime.wire.formats import FORMATS, MODEL_APIS, Format, ModelApi, read_calls
@@ -27,7 +27,6 @@ __all__ = [
     "openai_chat",
     "openai_responses",
     "read_calls",
-    "standard_call",
     "stream_failure",
     "vercel_ai",
 ]

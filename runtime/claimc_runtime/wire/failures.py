@@ -56,6 +56,25 @@ def is_about_tool(data: dict[str, Any]) -> bool:
     return "tool" in types.lower() or any(map(data.get, _TOOL_KEYS))
 
 
+def finish_reason(item: Any) -> str:
+    """Why a model's reply ended, if this body or event says so."""
+    match item:
+        case (
+            {"choices": [{"finish_reason": str(reason)}, *_]}  # OpenAI
+            | {"incomplete_details": {"reason": str(reason)}}
+            | {"response": {"incomplete_details": {"reason": str(reason)}}}
+            | {"candidates": [{"finishReason": str(reason)}, *_]}  # Gemini
+            | {"delta": {"stop_reason": str(reason)}}  # Anthropic
+            | {"delta": {"finish_reason": str(reason)}}  # Cohere
+            | {"finish_reason": str(reason)}
+            | {"finishReason": str(reason)}
+            | {"stop_reason": str(reason)}
+            | {"done_reason": str(reason)}
+        ):
+            return reason
+    return ""
+
+
 def _names_failure(name: Any) -> bool:
     return isinstance(name, str) and _FAILED.fullmatch(name) is not None
 
@@ -65,15 +84,9 @@ def _has_failed(data: dict[str, Any]) -> bool:
         return True
     if is_about_tool(data):
         return False
+    if _BROKEN_OFF.fullmatch(finish_reason(data)):
+        return True
     match data:
-        case (
-            {"choices": [{"finish_reason": str(reason)}, *_]}  # OpenAI
-            | {"candidates": [{"finishReason": str(reason)}, *_]}  # Gemini
-            | {"delta": {"finish_reason": str(reason)}}  # Cohere
-            | {"finishReason": str(reason)}
-            | {"finish_reason": str(reason)}
-        ) if _BROKEN_OFF.fullmatch(reason):
-            return True
         case {"response": {"status": status}} | {"status": status} if _names_failure(status):
             return True
         case {"event": "workflow_finished", "data": {"status": "failed"}}:  # Dify
