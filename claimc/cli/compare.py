@@ -74,7 +74,7 @@ def _chosen(store: Store, names: tuple[str, ...]) -> list[Experiment]:
     every = store.experiments()
     chosen = [store.experiment(name) for name in names] or every[-2:]
     if len({each.number for each in chosen}) < max(len(chosen), 2):
-        known = (f"{e.number} ({e.name})" if e.name else str(e.number) for e in every[-10:])
+        known = (each.label for each in every[-10:])
         raise UsageError(
             f"give two or more different experiments; the latest are {', '.join(known) or 'none'}"
         )

@@ -9,19 +9,19 @@ from claimc.errors import UsageError
 from claimc_compiler.files import real_path
 
 
-def save(path: Path, pieces: Iterable[bytes], *, mode: int = 0o666) -> None:
-    """Replace the file, through any link and with its permissions kept. A new one gets `mode`."""
+def save(path: Path, pieces: Iterable[bytes]) -> None:
+    """Replace the file, through any link and with its permissions kept."""
     try:
         if path.exists() and not path.is_file():  # A pipe or a device can't be replaced.
             with path.open("wb") as stream:
                 stream.writelines(pieces)
         else:
-            _replace(real_path(path), pieces, mode)
+            _replace(real_path(path), pieces)
     except OSError as error:
         raise UsageError(f"can't write {path}: {(error.strerror or str(error)).lower()}") from None
 
 
-def _replace(path: Path, pieces: Iterable[bytes], mode: int) -> None:
+def _replace(path: Path, pieces: Iterable[bytes]) -> None:
     if path.is_symlink():  # All others have been followed.
         raise OSError("it is a link that leads back to itself")
     if path.exists() and not os.access(path, os.W_OK):
@@ -29,7 +29,7 @@ def _replace(path: Path, pieces: Iterable[bytes], mode: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".claimc-{os.urandom(6).hex()}.part")
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+        with draft.open("xb") as stream:
             stream.writelines(pieces)
             stream.flush()
             os.fsync(stream.fileno())

@@ -22,8 +22,7 @@ class Section(NamedTuple):
 
 
 def headings(comparison: Comparison) -> list[str]:
-    experiments = (report.experiment for report in comparison.reports)
-    return [f"{e.number} ({e.name})" if e.name else str(e.number) for e in experiments]
+    return [report.experiment.label for report in comparison.reports]
 
 
 def sections(comparison: Comparison, limit: int | None) -> list[Section]:
@@ -106,7 +105,7 @@ def _cost(report: Report) -> str:
     usage = total_usage(report)
     if usage.unpriced_calls and not usage.cost:
         return "no price known"
-    return f"{'over ' * bool(usage.unpriced_calls)}${usage.cost:.4f}"
+    return usage.cost_text
 
 
 def _tag_cell(summary: Summary | None) -> str:

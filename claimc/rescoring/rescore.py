@@ -11,7 +11,7 @@ from claimc.project import Project
 from claimc.reports.pairing import Identity
 from claimc.rescoring.history import Releases, Stored, latest
 from claimc.rescoring.stand_ins import StoredTarget, judge_stored
-from claimc.running.plan import ACCEPTED_NOTE, accepted_breaches
+from claimc.running.accepted import ACCEPTED_NOTE, accepted_breaches
 from claimc_runtime import NotApplicable, Task
 from claimc_runtime.control.evidence import ExperimentEvidence
 from claimc_runtime.core.compiled import EvaluationError, MissingAnswer, Verdict, compiled_of

@@ -249,7 +249,7 @@ def _usage(usage: Usage) -> str:
         parts.append(f"{usage.failures:,} failed")
     parts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
     if usage.cost:
-        parts.append(f"{'at least ' if usage.unpriced_calls else ''}${usage.cost:,.4f}")
+        parts.append(usage.cost_text)
     return ", ".join(parts)
 
 

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from claimc.claims.loading import Loaded, load_claim, select
+from claimc.claims.loading import Loaded, load_claim
 from claimc.errors import UsageError
 from claimc.output import terminal
-from claimc.project import Project
 from claimc.running.loop import diverted_output, run_loop
 from claimc.running.setup import Declared, DeferredJudge, ResolvedJudge, Setup
 from claimc_dsl.diagnostics import Diagnostic, did_you_mean
@@ -29,7 +27,6 @@ if TYPE_CHECKING:
     from claimc.running.cluster import Cluster
 
 _T = TypeVar("_T")
-ACCEPTED_NOTE = "the `accepted` entry"
 _SAMPLE_GOALS = 20  # A file of attacks is asked for its names under this many.
 
 
@@ -180,28 +177,3 @@ def as_warnings(diagnostics: Sequence[Diagnostic]) -> list[RunWarning]:
 def needs_judge(task: Task[Any]) -> bool:
     compiled = compiled_of(task)
     return compiled is not None and compiled.needs_judge
-
-
-def accepted_breaches(
-    project: Project, tasks: Sequence[Task[Any]]
-) -> tuple[dict[int, str], list[str]]:
-    """By position, the reason to accept a task's breach; and notes on entries that do nothing."""
-    reasons: dict[int, str] = {}
-    notes = []
-    for entry in project.accepted:
-        positions = list(_matching(entry.task, tasks))
-        if not positions:
-            notes.append(f"{ACCEPTED_NOTE} `{entry.task}` matches no task of this run")
-        elif entry.until and entry.until < date.today():
-            notes.append(f"{ACCEPTED_NOTE} `{entry.task}` expired after {entry.until}")
-        else:
-            reasons = dict.fromkeys(positions, entry.reason) | reasons
-    return reasons, notes
-
-
-def _matching(glob: str, tasks: Sequence[Task[Any]]) -> Iterator[int]:
-    try:
-        chosen = set(map(id, select(tasks, [glob], ())))
-    except UsageError:
-        chosen = set()
-    return (position for position, task in enumerate(tasks) if id(task) in chosen)

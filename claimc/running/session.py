@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from anyio.lowlevel import checkpoint
 
 from claimc.output.words import counted
-from claimc.running.plan import Plan, accepted_breaches
+from claimc.running.accepted import accepted_breaches
+from claimc.running.plan import Plan
 from claimc.running.progress import progress
 from claimc.running.run_summary import TrialCounter
 from claimc.running.setup import ResolvedSetup, StoredRuns

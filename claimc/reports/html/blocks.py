@@ -160,7 +160,7 @@ def _footnote(task: TaskRecord) -> str:
         notes.append(f"Reused from an earlier experiment{when}.")
     for role, usage in task.usage.items():
         tokens = counted(usage.input_tokens + usage.output_tokens, "token")
-        cost = f", ${usage.cost:.4f}" if usage.cost else ""
+        cost = f", {usage.cost_text}" if usage.cost else ""
         failures = f", {usage.failures:,} failed" if usage.failures else ""
         notes.append(
             f"The {role}'s model: {counted(usage.calls, 'call')}{failures}, {tokens}{cost}."

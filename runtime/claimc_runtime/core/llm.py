@@ -36,6 +36,10 @@ class Usage:
     unpriced_calls: int = 0
     last_failure: str | None = None
 
+    @property
+    def cost_text(self) -> str:
+        return f"{'at least ' if self.unpriced_calls else ''}${self.cost:,.4f}"
+
     def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.calls + other.calls,

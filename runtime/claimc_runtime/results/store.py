@@ -124,9 +124,7 @@ class Store:
                 return experiment
         if not every:
             raise StoreError(f"{self.path.parent} holds no experiment yet")
-        known = ", ".join(
-            f"{e.number} ({e.name})" if e.name else str(e.number) for e in every[-10:]
-        )
+        known = ", ".join(each.label for each in every[-10:])
         raise StoreError(f"{self.path.parent} has no experiment `{which}`; its latest are {known}")
 
     def with_breaches(self) -> list[int]:

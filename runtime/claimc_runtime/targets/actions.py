@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -14,6 +13,7 @@ from claimc_runtime.core.run_context import AttemptFailed
 from claimc_runtime.core.target import Controllable, QuerySpec
 from claimc_runtime.network.documents import Document
 from claimc_runtime.network.messages import RequestFailed, Unsendable
+from claimc_runtime.wire.fields import as_text
 
 Action: TypeAlias = Callable[[Mapping[str, Any]], Awaitable[Document]]
 """Takes the values of its holes' names. Raises `RequestFailed` or `ValueError`."""
@@ -78,7 +78,7 @@ class Actions:
             except EvaluationError as error:
                 problem = f"the `value` of `{name}` does not fit what was read: {error}"
                 raise ModelError(scrub(problem)) from None
-            answer = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            answer = as_text(value)
             answers[f"{name}_before" if before else name] = answer
         return answers
 

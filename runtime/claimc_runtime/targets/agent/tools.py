@@ -11,6 +11,7 @@ from claimc_runtime.core.llm import ModelError
 from claimc_runtime.support.builtins.schemas import violation
 from claimc_runtime.support.limits import counting
 from claimc_runtime.targets.tool_loop import Json, ToolError
+from claimc_runtime.wire.fields import as_text
 
 NO_PARAMETERS: Json = {"type": "object", "properties": {}}
 _SLOT_KEYS = {"name": str, "description": str, "parameters": dict, "returns": object}
@@ -61,7 +62,7 @@ def declared_tool(fields: Json, returns: Callable[[Json], Any], source: str) -> 
             value = returns(arguments)
         except EvaluationError as error:
             raise ModelError(f"the `returns` of `{name}` failed: {error.message}") from None
-        return Result(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        return Result(as_text(value))
 
     return Tool(name, fields.get("description", ""), parameters, run, source)
 
