@@ -60,7 +60,7 @@ def test_the_first_claim_finds_both_faults_and_holds_once_they_are_mended(follow
 def test_a_slot_lets_the_shipped_tasks_run(follow):
     with AppServer(lambda request: {"answer": request.json["system"]}) as server:
         assert set(follow(server, "run builtin:leaks")) == {"skipped"}
-        assert "breached" in follow(server, "run builtin:leaks", fence_after("offer it as a slot"))
+        assert "breached" in follow(server, "run builtin:leaks", fence_after("offer it as a"))
 
 
 def stateless(request):
@@ -146,7 +146,9 @@ def test_the_second_step_is_a_first_indirect_injection(follow, write):
     port = free_port()
     write("app.py", AGENT.replace("PORT", str(port)))
     with ModelServer(gullible) as model:
-        change = fence_after("Add this to the target").replace("python", sys.executable)
+        change = fence_after("## Attack through what the app reads").replace(
+            "python", sys.executable
+        )
         change = change.replace("https://models.example.com", model.url)
         app = SimpleNamespace(url=f"http://127.0.0.1:{port}")
         statuses = follow(app, "run builtin:injection", change, dropped=["calls"], runs=6)
