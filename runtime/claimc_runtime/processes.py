@@ -72,7 +72,7 @@ class ProcessTree(asyncio.SubprocessProtocol):
     def output_tail(self) -> str:
         return output_tail(self._log, self._env)
 
-    def _track_children(self) -> None:
+    def track_children(self) -> None:
         """Note its descendants, since one that leaves the process group is lost once orphaned."""
         self._members = {member for member in self._members if member.is_running()}
         if self.returncode is None:
@@ -82,11 +82,11 @@ class ProcessTree(asyncio.SubprocessProtocol):
 
     def _keep_tracking(self, pause: float) -> None:
         if not self._transport.is_closing():
-            self._track_children()
+            self.track_children()
             asyncio.get_running_loop().call_later(pause, self._keep_tracking, min(pause * 1.2, 2))
 
     async def _stop(self) -> None:
-        self._track_children()
+        self.track_children()
         try:
             self._signal(kill=False)
             deadline = monotonic() + _GRACE

@@ -45,6 +45,7 @@ class Launch:
                 why = (getattr(error, "strerror", None) or str(error)).lower()
                 raise SetupError(f"`launch` could not start `{command[0]}`: {why}") from None
             await self._wait_until_ready(process)
+            process.track_children()
             self._process = process
             try:
                 yield
