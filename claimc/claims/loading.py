@@ -198,6 +198,9 @@ def _no_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # Makes them all old at once, or the next pass walks them.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 
