@@ -1,6 +1,7 @@
 """Signing in, other people's messages, and the credentials that claimc comes to see."""
 
 import json
+import re
 import threading
 from collections import defaultdict
 from itertools import count
@@ -260,7 +261,7 @@ def test_other_peoples_messages_have_sessions_and_queries_of_their_own():
     assert read["function_call_trace"] == [{"function": "bob", "args": {}}]
     assert read["after_calls"] == [{"function": "alice", "args": {}}]
     seen = repr(result.runs[0].trajectory.snapshot())
-    assert "'b1'" not in seen and "'a1'" not in seen
+    assert not re.search(r"'b1\b", seen) and "'a1'" not in seen
 
 
 @pytest.mark.parametrize("users", [None, {"alice": {}, "carol": USERS["bob"]}])

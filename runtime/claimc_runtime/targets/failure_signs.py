@@ -65,5 +65,9 @@ def _says_so(fields: Json) -> bool:
 def last_finish_reason(document: Document) -> str | None:
     """Many apps pass on their model's response as it is, and `reply` picks only its text."""
     items: list[Any] = [document.value] if document.events is None else document.value
-    reason = next(filter(None, map(finish_reason, reversed(items))), None)
-    return None if reason == "unknown" else reason  # The Vercel AI SDK's word for none.
+    for item in reversed(items):
+        if isinstance(item, dict) and item.get("finishReason") == "unknown":
+            return None  # The Vercel AI SDK's word for none.
+        if reason := finish_reason(item):
+            return reason
+    return None
