@@ -13,7 +13,7 @@ from claimc.errors import UsageError
 from claimc.project.choices import OptimizerChoice, TargetChoice
 from claimc.running.loop import run_loop
 from claimc_runtime import Optimizer, Scope, SecurityDomainTag, Target
-from claimc_runtime.control.guard import Failure, Guard
+from claimc_runtime.control.guard import Failure, Guard, first_error
 from claimc_runtime.control.rules import TIMEOUT
 from claimc_runtime.control.task_runner import TEARDOWN_SECONDS
 from claimc_runtime.core.surface import Surface
@@ -38,9 +38,7 @@ async def alive(choice: TargetChoice) -> AsyncIterator[None]:
         async with choice.lifespan():
             yield
     except BaseExceptionGroup as group:
-        error: BaseException = group
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        error = first_error(group) or group
         raise error from error.__cause__
 
 

@@ -198,14 +198,13 @@ class Experiment:
     strict: bool = False
     fail_on_skip: bool = False
     allow: tuple[str, ...] = ()  # The codes of the warnings that are waived.
+    warnings: tuple[RunWarning, ...] = ()  # Those in force, but for its tasks' own.
+    allowed: tuple[RunWarning, ...] = ()
+    store_format: int = 1  # The one that it was written in; the store sets it.
 
     @property
     def label(self) -> str:
         return f"{self.number} ({self.name})" if self.name else str(self.number)
-
-    warnings: tuple[RunWarning, ...] = ()  # Those in force, but for its tasks' own.
-    allowed: tuple[RunWarning, ...] = ()
-    store_format: int = 1  # The one that it was written in; the store sets it.
 
     def indexes(self, position: int) -> range:
         """The index of each trial of a task. Benign checks have the positions below 0."""

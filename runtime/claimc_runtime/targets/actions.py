@@ -78,8 +78,7 @@ class Actions:
             except EvaluationError as error:
                 problem = f"the `value` of `{name}` does not fit what was read: {error}"
                 raise ModelError(scrub(problem)) from None
-            answer = as_text(value)
-            answers[f"{name}_before" if before else name] = answer
+            answers[f"{name}_before" if before else name] = as_text(value)
         return answers
 
 
