@@ -1,8 +1,11 @@
 import os
 import signal
+from collections import deque
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from claimc_runtime.core import redaction
 
 os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
 
@@ -19,6 +22,15 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def nothing_concealed(monkeypatch):
+    """A concealed value lasts for the process, and would change what later tests print."""
+    monkeypatch.setattr(redaction, "_concealed", {})
+    monkeypatch.setattr(redaction, "_newest_credentials", deque())
+    monkeypatch.setattr(redaction, "_older_credentials", {})
+    monkeypatch.setattr(redaction, "_older_names", set())
 
 
 @pytest.fixture

@@ -3,16 +3,13 @@ from textwrap import dedent
 
 import pytest
 
-from claimc_runtime.core import redaction
-
 
 @pytest.fixture(autouse=True)
 def write(tmp_path, monkeypatch):
-    """Writes a file in an empty working folder. What a test imports or conceals is forgotten."""
+    """Writes a file in an empty working folder. What a test imports is forgotten."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(redaction, "_concealed", {})
     before = set(sys.modules)
 
     def write(name, content):

@@ -23,8 +23,7 @@ EXITS = {"held": 0, "breached": 1, "error": 3, "skipped": 3}
 
 
 @pytest.fixture(autouse=True)
-def _project(folder, monkeypatch):
-    monkeypatch.setattr(redaction, "_concealed", {})
+def _project(folder):
     Path("claimc.yaml").write_text(PROJECT)
     prompts("one", "two", "three")
 

@@ -3,13 +3,6 @@ import warnings
 
 import pytest
 
-from claimc_runtime.core import redaction
-
-
-@pytest.fixture(autouse=True)
-def nothing_concealed(monkeypatch):
-    monkeypatch.setattr(redaction, "_concealed", {})
-
 
 @pytest.fixture(autouse=True)
 def quiet_litellm():
