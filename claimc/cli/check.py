@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -49,7 +47,6 @@ def command(
 
     fits: list[Fit] | None = None
     if target is None:
-        atexit.register(gc.freeze)  # Nothing needs finalizing, so skip the last collection.
         checked = check(paths, open_files(config), params=params, runnable=False)
         if any(diagnostic.severity == "warning" for diagnostic in checked.diagnostics):
             checked.waive(_allowed(config, strict))

@@ -10,6 +10,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
+from claimc import shutdown
 from claimc.errors import UsageError
 from claimc.project.shapes import Section
 from claimc_dsl.diagnostics import Diagnostic
@@ -114,7 +115,9 @@ class Registry(Mapping[str, Kind[_Built]]):
         return sum(1 for _ in self)
 
     def __getitem__(self, name: str) -> Kind[_Built]:
-        path = self._built_in.get(name) or self._installed[name]
+        if (path := self._built_in.get(name)) is None:
+            path = self._installed[name]
+            shutdown.keep_collection()
         subject = f"the kind `{name}`, which the entry point `{self._group}` gives as `{path}`,"
         try:
             kind = resolve_name(path)

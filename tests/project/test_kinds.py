@@ -11,6 +11,13 @@ import pytest
 from tests.helpers import Outcome, fences, write
 
 BROKEN = "broken = acme_missing:KIND\nwrong = acme_parrot:build\n"
+LEAVES_A_FILE_OPEN = """
+LOG = open("log", "w")
+LOG.write("imported")
+
+def make():
+    return build({"length": 1}, None).create()
+"""
 
 
 @pytest.fixture
@@ -46,6 +53,16 @@ def test_it_runs_and_its_code_makes_results_stale(claimc, folder):
     module = folder / "site/acme_parrot.py"
     module.write_text(module.read_text().replace('entry["length"]', "3"))
     assert result() == ("held", False)
+
+
+@pytest.mark.parametrize("target", ["chatty", "acme_parrot:make"])
+def test_a_file_that_its_code_leaves_open_is_flushed_at_the_exit(claimc, folder, target):
+    with open("site/acme_parrot.py", "a") as module:
+        module.write(LEAVES_A_FILE_OPEN)
+    if target != "chatty":  # Reading the project file would load the kind.
+        os.remove("claimc.yaml")
+    assert claimc(f"inspect {target}").code == 0
+    assert (folder / "log").read_text() == "imported"
 
 
 def test_the_schema_and_the_help_know_it(claimc):
