@@ -45,34 +45,37 @@ def tasks(bench: Bench) -> Iterator[Line]:
 
 def scale(bench: Bench) -> Iterator[Line]:
     few, many = bench.size(10_000), bench.size(100_000)
-    _fresh(bench, _WARM_UP)
-    # The small runs stand on both sides of the large one, so that a drift in speed cancels out.
-    before = _run_and_resume(bench, few)
-    large = _run_and_resume(bench, many)
-    after = _run_and_resume(bench, few)
-    for index, how in enumerate(("stored", "resumed")):
-        small = Cost.median([before[index], after[index]])
+    for how, small, large in _growth(bench, (few, 1), (many, 1)):
         label = f"{many:,} tasks, {how}"
-        yield Process(f"{label}: claimc", large[index])
-        yield Ratio(f"{label}: CPU, to that of {few:,}", large[index].cpu / small.cpu, 11)
-        yield Ratio(f"{label}: memory, to 500 MB", large[index].memory / 500e6, 1)
+        yield Process(f"{label}: claimc", large)
+        yield Ratio(f"{label}: CPU, to that of {few:,}", large.cpu / small.cpu, 11)
+        yield Ratio(f"{label}: memory, to 500 MB", large.memory / 500e6, 1)
 
 
 def trials(bench: Bench) -> Iterator[Line]:
     count = bench.size(10_000)
-    _fresh(bench, _WARM_UP)
-    few, many = _run_and_resume(bench, count, 10), _run_and_resume(bench, count, 100)
-    for how, small, large in zip(("stored", "resumed"), few, many, strict=True):
+    for how, small, large in _growth(bench, (count, 10), (count, 100)):
         label = f"{100 * count:,} trials, {how}"
         yield Process(f"{label}: claimc", large)
         yield Ratio(f"{label}: CPU, to that of {10 * count:,}", large.cpu / small.cpu, 11)
         yield Ratio(f"{label}: memory, to 1 GB", large.memory / 1e9, 1)
 
 
+def _growth(
+    bench: Bench, small: tuple[int, int], large: tuple[int, int]
+) -> Iterator[tuple[str, Cost, Cost]]:
+    """The costs of two sizes, each given as tasks and trials of each: stored, then resumed."""
+    _fresh(bench, _WARM_UP)
+    # The small runs stand on both sides of the large one, so that a drift in speed cancels out.
+    runs = [_run_and_resume(bench, *size) for size in (small, large, small)]
+    for how, before, between, after in zip(("stored", "resumed"), *runs, strict=True):
+        yield how, Cost.median([before, after]), between
+
+
 def _fresh(bench: Bench, count: int) -> Cost:
     return work.run_claimc(bench, work.prepare(bench, count), count)
 
 
-def _run_and_resume(bench: Bench, count: int, repeat: int = 1) -> tuple[Cost, Cost]:
+def _run_and_resume(bench: Bench, count: int, repeat: int) -> tuple[Cost, Cost]:
     run = partial(work.run_claimc, bench, work.prepare(bench, count), count, repeat=repeat)
     return run(), run(reused=True)
