@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from claimc import shutdown
 from claimc.claims.selection import select
 from claimc.errors import SpecError, UsageError
 from claimc.output.words import counted
@@ -239,6 +240,7 @@ def _find(files: Files, paths: Sequence[str]) -> list[File]:
 
 
 def _read_module(path: str) -> ModuleSource:
+    shutdown.keep_collection()
     try:
         source = ModuleSource.of(Path(path).read_text(encoding="utf-8-sig"))
         module = source.load()

@@ -273,6 +273,15 @@ def test_what_a_python_target_prints_shows_no_key_and_spoils_no_document(write, 
     assert TOKEN not in done.stderr
 
 
+def test_a_file_that_a_python_claim_leaves_open_is_flushed_at_the_exit(write, folder):
+    write("plum.task", PLUM)
+    module = claimc("compile", "plum.task").stdout
+    write("plum.py", module + 'LOG = open("log", "w")\nLOG.write("loaded")\n')
+    done = subprocess.run([sys.executable, "-m", "claimc", "run", "plum.py"], capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert (folder / "log").read_text() == "loaded"
+
+
 def test_a_setting_that_the_target_rejects_is_not_blamed_on_generated_code(write):
     write("seed.task", PLUM + 'set config "db_seed" to "NO SQL"')
     [task] = claimc("run", "seed.task", "--format", "json").json["tasks"]
