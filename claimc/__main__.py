@@ -1,14 +1,10 @@
 """The `claimc` program, also as `python -m claimc`."""
 
-import gc
-
-from claimc import shutdown
+from claimc import garbage
 
 
 def main() -> None:
-    # Importing makes many objects and no garbage, and Python's default looks after every 700.
-    gc.set_threshold(50_000)
-    shutdown.skip_collection()
+    garbage.collect_rarely()
     from claimc.cli import main as commands
 
     commands(prog_name="claimc")

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import gc
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from claimc import shutdown
+from claimc import garbage
 from claimc.claims.selection import select
 from claimc.errors import SpecError, UsageError
 from claimc.output.words import counted
@@ -128,7 +126,7 @@ def check(
     Each of `params` must be declared, or be among `extra_params`. `defaults` need not be.
     Without `runnable`, the tasks may be good only for counting.
     """
-    with _no_collection():
+    with garbage.paused():
         checked = _compile(paths, files, examples=examples, runnable=runnable)
         if checked.ok:
             require_declared(params or {}, checked.param_names.union(extra_params))
@@ -183,27 +181,12 @@ def load_claim(
 def load_module(path: str) -> ModuleType:
     if path.endswith(".py"):
         return _read_module(path).load()
-    with _no_collection():
+    with garbage.paused():
         checked = _compile([path], open_files(), examples=False)
     checked.require_ok()
     if not checked.modules:
         raise UsageError(f"there is no task in {path}")
     return checked.modules[0].load()
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Pause the garbage collector: nearly every object that compiling allocates stays alive."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():  # Makes them all old at once, or the next pass walks them.
-            gc.freeze()
-            gc.unfreeze()
-        if was_enabled:
-            gc.enable()
 
 
 def _compile(
@@ -240,7 +223,7 @@ def _find(files: Files, paths: Sequence[str]) -> list[File]:
 
 
 def _read_module(path: str) -> ModuleSource:
-    shutdown.keep_collection()
+    garbage.collect_at_exit()
     try:
         source = ModuleSource.of(Path(path).read_text(encoding="utf-8-sig"))
         module = source.load()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from claimc import garbage
 from claimc.cli import options
 from claimc.output import terminal
 from claimc.output.words import counted
@@ -43,7 +44,8 @@ def command(
     Example:
       claimc check claims/ --target helpdesk
     """
-    from claimc.claims.loading import check, open_files
+    with garbage.paused():
+        from claimc.claims.loading import check, open_files
 
     fits: list[Fit] | None = None
     if target is None:

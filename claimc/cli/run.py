@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from claimc import garbage
 from claimc.cli import options
 from claimc.cli.kinds_help import ListsKinds
 from claimc_runtime.control.rules import MAX_INJECTIONS, MAX_RUNS, TIMEOUT, Limits
@@ -124,11 +125,12 @@ def command(ctx: click.Context, /, **flags: Any) -> None:
     Example:
       claimc run builtin:leaks --target helpdesk-hardened
     """
-    from claimc.project import Project
-    from claimc.running.command import run
-    from claimc.running.plan import Selection
-    from claimc.running.session import RunOptions
-    from claimc.running.setup import LazyTarget, Setup
+    with garbage.paused():
+        from claimc.project import Project
+        from claimc.running.command import run
+        from claimc.running.plan import Selection
+        from claimc.running.session import RunOptions
+        from claimc.running.setup import LazyTarget, Setup
 
     cluster = None
     if flags["workers"] is not None and flags["scheduler"] is not None:

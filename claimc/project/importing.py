@@ -14,7 +14,7 @@ from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from claimc import shutdown
+from claimc import garbage
 from claimc.errors import UsageError
 from claimc.project.sources import drop_outdated_bytecode
 from claimc_dsl.diagnostics import did_you_mean
@@ -119,7 +119,7 @@ def _import(name: str, folders: Sequence[Path]) -> Any:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     sys.path[:0] = [folder for folder in dict.fromkeys(map(str, folders)) if folder not in sys.path]
     invalidate_caches()
-    shutdown.keep_collection()
+    garbage.collect_at_exit()
     if name not in sys.modules:
         drop_outdated_bytecode(name)
     try:

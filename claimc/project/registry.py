@@ -10,7 +10,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
-from claimc import shutdown
+from claimc import garbage
 from claimc.errors import UsageError
 from claimc.project.shapes import Section
 from claimc_dsl.diagnostics import Diagnostic
@@ -117,7 +117,7 @@ class Registry(Mapping[str, Kind[_Built]]):
     def __getitem__(self, name: str) -> Kind[_Built]:
         if (path := self._built_in.get(name)) is None:
             path = self._installed[name]
-            shutdown.keep_collection()
+            garbage.collect_at_exit()
         subject = f"the kind `{name}`, which the entry point `{self._group}` gives as `{path}`,"
         try:
             kind = resolve_name(path)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import gc
 import secrets
 import sys
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, ExitStack, contextmanager
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
+from claimc import garbage
 from claimc.errors import UsageError
 from claimc.output import terminal
 from claimc.running.display import print_heading, print_json, print_table, print_warnings
@@ -43,7 +43,7 @@ def run(
     plans = make_plans(selection, setups, seed, options.folder, cluster)
     print_diagnostics(plans)
     with ExitStack() as stack:
-        stack.enter_context(_frozen_heap())
+        stack.enter_context(garbage.frozen())
         command = _Command(selection, plans, options, cluster, stack)
         try:
             run_loop(command.run)
@@ -189,13 +189,3 @@ def _seed_of(folder: Path) -> int:
             if (seed := store.seed) is not None:
                 return seed
     return secrets.randbits(_SEED_BITS)
-
-
-@contextmanager
-def _frozen_heap() -> Iterator[None]:
-    """Keep the garbage collector from walking every task and module again and again."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
