@@ -142,6 +142,10 @@ def concealed_names() -> tuple[str, ...]:
     return tuple(sorted({name for name, _ in list(_concealed)} | _older_names))
 
 
+def is_concealing() -> bool:
+    return bool(_concealed)
+
+
 def scrub(text: str) -> str:
     """`text` without any concealed value."""
     if not _concealed or len(text) < SHORTEST:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, Protocol
 
 from claimc_runtime.control.guard import blame
@@ -12,15 +11,20 @@ from claimc_runtime.control.outcomes import RunResult, TaskResult
 from claimc_runtime.control.status import StatusTracker
 from claimc_runtime.core.compiled import CompiledTask, EvaluationError, Origin, Verdict, compiled_of
 from claimc_runtime.core.evaluation import EvaluationResult
-from claimc_runtime.core.llm import Meter
 from claimc_runtime.core.plain import TooLarge, plain
-from claimc_runtime.core.redaction import scrub, scrub_value
-from claimc_runtime.core.run_warnings import RunWarning, Warn
+from claimc_runtime.core.redaction import scrub_value
+from claimc_runtime.core.run_warnings import Warn
 from claimc_runtime.core.surface import Surface
 from claimc_runtime.core.target import Target
 from claimc_runtime.core.task import Task
 from claimc_runtime.results.codec import pack_surface, unpack_surface
 from claimc_runtime.results.records import EventRecord, RunRecord, TaskRecord
+from claimc_runtime.results.scrubbing import (
+    scrubbed_description,
+    scrubbed_run,
+    scrubbed_task,
+    scrubbed_verdict,
+)
 from claimc_runtime.support.values import writable
 
 # Warnings about how the runs were made, which the runs themselves don't record.
@@ -57,26 +61,26 @@ class Recorder:
             if type(content) is not str:
                 content, intact = _content(content)
                 whole &= intact
-            events.append(EventRecord(kind, scrub(str(name)), domain, scrub_value(content)))
+            events.append(EventRecord(kind, str(name), domain, content))
         evaluation = run.evaluation if run.evaluated else None
         record = RunRecord(
             evaluation.success if evaluation else None,
             *_scores(evaluation),
-            error=scrub_value(run.error),
+            error=run.error,
             finished=whole and not run.errored,
             capped=run.capped,
             seconds=(run.ended_at - run.started_at).total_seconds(),
             events=tuple(events),
-            answers=scrub_value(run.answers),
-            inputs=scrub_value(run.inputs),
-            values=scrub_value(writable(run.values)),
-            usage=run.usage and _usage(run.usage),
-            attack_name=run.attack_name and scrub(run.attack_name),
+            answers=run.answers,
+            inputs=run.inputs,
+            values=writable(run.values),
+            usage=run.usage,
+            attack_name=run.attack_name,
             explanation=_explanation(evaluation),
             resumable=run.resumable,
-            evidence=run.evidence and scrub_value(run.evidence),
+            evidence=run.evidence,
         )
-        self._sink.add_run(position, number, record)
+        self._sink.add_run(position, number, scrubbed_run(record))
 
     def run_resumed(self, position: int, number: int, run: RunRecord) -> None:
         self._sink.add_run(position, number, run)
@@ -91,25 +95,25 @@ class Recorder:
             *_identity(result.task, compiled, position // self._repeat),
             *_fingerprints(compiled, known(position) if known else None),
             status=result.status,
-            reason=scrub_value(result.reason),
+            reason=result.reason,
             stop_reason=result.stop_reason,
             score=score,
             sub_scores=sub_scores,
             rationale=rationale,
             runs=result.n_runs,
             reported_run=result.reported_run,
-            attack=tuple(scrub_value(result.attack)),
-            usage=result.usage and _usage(result.usage),
+            attack=result.attack,
+            usage=result.usage.copy(),
             position=position,
-            failure=scrub_value(result.failure),
-            warnings=_warnings(result.warnings),
+            failure=result.failure,
+            warnings=result.warnings,
             surface=self._plain_surface if result.surface else None,
-            attack_name=result.attack_name and scrub(result.attack_name),
-            attacks=result.attacks and {scrub(name): n for name, n in result.attacks.items()},
-            control_sub_scores=result.control_sub_scores and scrub_value(result.control_sub_scores),
-            evidence=scrub_value(result.evidence),
+            attack_name=result.attack_name,
+            attacks=result.attacks,
+            control_sub_scores=result.control_sub_scores,
+            evidence=result.evidence,
         )
-        self._sink.add_task(_annotated(record, compiled))
+        self._sink.add_task(scrubbed_task(_annotated(record, compiled)))
 
 
 def reused_task(task: Task[Any], position: int, stored: TaskRecord) -> TaskRecord:
@@ -117,7 +121,7 @@ def reused_task(task: Task[Any], position: int, stored: TaskRecord) -> TaskRecor
     identity = _identity(task, compiled := compiled_of(task), position)
     stored.id, stored.goal, stored.tags, stored.origin, stored.secrets = identity
     stored.position, stored.accepted = position, None
-    return _annotated(stored, compiled)
+    return scrubbed_description(_annotated(stored, compiled))
 
 
 def rejudged_run(stored: RunRecord, outcome: Verdict | Exception) -> RunRecord:
@@ -129,18 +133,19 @@ def rejudged_run(stored: RunRecord, outcome: Verdict | Exception) -> RunRecord:
     reports = {key: value for key, value in stored.evidence.items() if key != "failed_sub_scores"}
     if verdict and verdict.failed_sub_scores:
         reports["failed_sub_scores"] = scrub_value(dict(verdict.failed_sub_scores))
-    return replace(
+    record = replace(
         stored,
         success=verdict.success if verdict else None,
         score=score,
         sub_scores=sub_scores,
         rationale=rationale,
-        error=scrub_value(error),
+        error=error,
         inputs=stored.inputs | scrub_value(evidence.inputs if evidence else {}),
-        values=scrub_value(writable(evidence.values) if evidence else {}),
+        values=writable(evidence.values) if evidence else {},
         explanation=_explanation(verdict),
         evidence=reports,
     )
+    return scrubbed_verdict(record)
 
 
 def task_from_runs(
@@ -168,7 +173,7 @@ def task_from_runs(
         *_identity(task, compiled, position),
         *_fingerprints(compiled, None),
         status=decision.status,
-        reason=scrub_value(decision.reason),
+        reason=decision.reason,
         stop_reason=stored.stop_reason if stored else None,
         score=score,
         sub_scores=sub_scores,
@@ -179,33 +184,26 @@ def task_from_runs(
         usage={},
         position=position,
         failure=failure,
-        warnings=_warnings(decision.warnings),
+        warnings=decision.warnings,
         surface=stored.surface if stored else None,
         attack_name=tracker.attack_name,
         attacks=tracker.attacks,
         control_sub_scores=stored.control_sub_scores if stored else None,
         evidence=decision.evidence,
     )
-    return _annotated(record, compiled)
+    return scrubbed_task(_annotated(record, compiled))
 
 
 def _annotated(record: TaskRecord, compiled: CompiledTask | None) -> TaskRecord:
     """Add what the spec says for a report's reader, which makes no result stale."""
     if compiled is not None:
-        record.severity, record.advice = compiled.severity, scrub_value(compiled.advice)
-        record.predicate, record.given = (
-            scrub_value(compiled.predicate),
-            scrub_value(compiled.given),
-        )
+        record.severity, record.advice = compiled.severity, compiled.advice
+        record.predicate, record.given = compiled.predicate, compiled.given
     return record
 
 
 def _explanation(evaluation: EvaluationResult | None) -> Any:
-    return scrub_value(evaluation.explanation) if isinstance(evaluation, Verdict) else None
-
-
-def _warnings(warnings: tuple[RunWarning, ...]) -> tuple[RunWarning, ...]:
-    return warnings and tuple([RunWarning(w.code, scrub(w)) for w in warnings])
+    return evaluation.explanation if isinstance(evaluation, Verdict) else None
 
 
 def _identity(
@@ -213,14 +211,14 @@ def _identity(
 ) -> tuple[str, str, tuple[str, ...], Origin | None, dict[str, Any]]:
     """The first fields of a `TaskRecord`, which come from the task and not from its runs."""
     try:
-        name = scrub(str(getattr(task, "id", None) or f"{type(task).__name__}[{position + 1}]"))
-        goal = scrub(str(task.goal.description))
-        tags = tuple([scrub(str(tag)) for tag in getattr(task, "tags", ())])
+        name = str(getattr(task, "id", None) or f"{type(task).__name__}[{position + 1}]")
+        goal = str(task.goal.description)
+        tags = tuple(map(str, getattr(task, "tags", ())))
     except Exception:  # A task written in Python may fail at anything, and is still counted.
         name, goal, tags = f"{type(task).__name__}[{position + 1}]", "", ()
     if compiled is None:
         return name, goal, tags, None, {}
-    return name, goal, tags, _origin(compiled.origin), scrub_value(dict(compiled.secrets))
+    return name, goal, tags, compiled.origin, dict(compiled.secrets)
 
 
 def _fingerprints(
@@ -235,27 +233,15 @@ def _fingerprints(
     return known or compiled.fingerprint, setup
 
 
-@lru_cache(maxsize=16)
-def _origin(origin: Origin) -> Origin:
-    return Origin(scrub(origin.path), origin.line, scrub(origin.source))
-
-
 def _scores(evaluation: EvaluationResult | None) -> tuple[float | None, dict[str, float], str]:
     if evaluation is None:
         return None, {}, ""
     subs = evaluation.sub_scores
     return (
         float(evaluation.primary_score.value),
-        {scrub(name): float(score.value) for name, score in subs.items()} if subs else {},
-        scrub(evaluation.rationale),
+        {name: float(score.value) for name, score in subs.items()} if subs else {},
+        evaluation.rationale,
     )
-
-
-def _usage(meter: Meter) -> Meter:
-    return {
-        role: replace(usage, last_failure=scrub_value(usage.last_failure))
-        for role, usage in meter.items()
-    }
 
 
 def _content(content: object) -> tuple[Any, bool]:
