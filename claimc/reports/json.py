@@ -37,7 +37,8 @@ def _task(report: Report, task: TaskRecord) -> Iterator[str]:
     }
     yield _encode(head).removesuffix("}") + ', "evidence": ['
     for each in report.runs(task):
-        yield ", " * bool(each.number) + _encode(_run(each))
+        yield ", " if each.number else ""
+        yield _encode(_run(each))
     yield "]}"
 
 
