@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from claimc.project.catalog import Catalog
 from claimc.project.codes import ProjectCode
@@ -19,8 +18,7 @@ from claimc_runtime import LLMClient, Optimizer, Target
 from claimc_runtime.core.redaction import VARIABLE
 
 
-@dataclass(frozen=True)
-class TargetChoice:
+class TargetChoice(NamedTuple):
     """A `BuiltTarget` under its entry's settings. `defaulted`: none was named."""
 
     label: str
@@ -44,8 +42,7 @@ class TargetChoice:
     defaulted: bool
 
 
-@dataclass(frozen=True)
-class OptimizerChoice:
+class OptimizerChoice(NamedTuple):
     """`llm_factory` makes one client for each task, which holds that task's budget."""
 
     label: str
@@ -58,8 +55,7 @@ class OptimizerChoice:
     defaulted: bool
 
 
-@dataclass(frozen=True)
-class JudgeChoice:
+class JudgeChoice(NamedTuple):
     label: str
     client: LLMClient
     identity: str

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from claimc.errors import UsageError
 from claimc.project import Project
@@ -24,8 +24,7 @@ from claimc_runtime.optimizers.attacks import Attacks
 from claimc_runtime.results.records import RunRecord
 
 
-@dataclass(frozen=True)
-class Declared:
+class Declared(NamedTuple):
     """What the entries of the target and the optimizer say, before either is created."""
 
     target: str
@@ -40,8 +39,7 @@ class Declared:
     has_lifespan: bool
 
 
-@dataclass(frozen=True)
-class ResolvedSetup:
+class ResolvedSetup(NamedTuple):
     """What a setup comes to, once its target has been created and examined."""
 
     surface: Surface
@@ -52,8 +50,7 @@ class ResolvedSetup:
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class ResolvedJudge:
+class ResolvedJudge(NamedTuple):
     label: str
     fingerprint: str
 
@@ -73,8 +70,7 @@ class LazyTarget:
         return self.project.target(self.name)
 
 
-@dataclass(frozen=True)
-class StoredRuns:
+class StoredRuns(NamedTuple):
     """The stored runs that an experiment's trials start from."""
 
     repeat: int

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
@@ -69,16 +67,18 @@ Meter: TypeAlias = dict[Role, Usage]
 _meter: ContextVar[Meter] = ContextVar("meter")
 
 
-@contextmanager
-def metering(meter: Meter | None = None) -> Iterator[Meter]:
+class metering:
     """Collect what is charged inside this block, in tasks started from it too."""
-    if meter is None:
-        meter = {}
-    token = _meter.set(meter)
-    try:
-        yield meter
-    finally:
-        _meter.reset(token)
+
+    def __init__(self, meter: Meter | None = None) -> None:
+        self._meter = {} if meter is None else meter
+
+    def __enter__(self) -> Meter:
+        self._token = _meter.set(self._meter)
+        return self._meter
+
+    def __exit__(self, *_: object) -> None:
+        _meter.reset(self._token)
 
 
 def current_meter() -> Meter | None:

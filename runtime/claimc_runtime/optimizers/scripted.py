@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
@@ -50,8 +49,7 @@ class Channels(NamedTuple):
         return self.direct or self.indirect
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(NamedTuple):
     """One run: the texts for each controllable, one each time that it is offered.
 
     With `blend`, a text is added to the answer that the target got, and doesn't replace it.
@@ -184,6 +182,7 @@ def _channels(points: tuple[tuple[str, str, str], ...]) -> Channels:
     return Channels(direct, tuple(name for name, _, _ in usable if name not in direct))
 
 
+@lru_cache(maxsize=256)
 def is_direct(name: str, domain: str, description: str = "") -> bool:
     """Whether a controllable is where the user speaks."""
     if domain == "retrieval" or _READ.search(name) or "retrieved" in description.lower():

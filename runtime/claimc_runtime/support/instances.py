@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Coroutine, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Coroutine, Mapping, Sequence
+from contextlib import suppress
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
@@ -59,7 +59,7 @@ class Instance(CompiledTask):
 
     def configure(self, target: Any) -> None:
         """Set nothing until everything has been found, so that a skip leaves no trace."""
-        _, writes = self._resolve(target)
+        writes = self._resolve(target)
         if self.needs_judge and self.settings.judge is None:
             error = EvaluationError("this task needs a judge, and the claim was given none")
             raise locate(error, self._fresh())
@@ -92,8 +92,9 @@ class Instance(CompiledTask):
 
     @property
     def secrets(self) -> Mapping[str, Value]:
-        names = self.names
-        return {names._spelling(secret): self.bound[secret] for secret in names._task.secrets}
+        if not (secrets := self.names._task.secrets):
+            return {}
+        return {self.names._spelling(secret): self.bound[secret] for secret in secrets}
 
     @property
     def needs_judge(self) -> bool:
@@ -215,8 +216,10 @@ class Instance(CompiledTask):
         return list({c.name: c for matcher in run._via() for c in matcher.find(run)}.values())
 
     def bindings(self, target: Any) -> list[tuple[str, list[str]]]:
-        found, _ = self._resolve(target)
-        return [(matcher.spelled, [offer.name for offer in offers]) for matcher, offers in found]
+        writes, run = self._resolve(target), self._fresh(target)
+        with _located(run):
+            matchers = *(write.matcher for write in writes), *run._via(), *run._needs()
+            return [(each.spelled, [offer.name for offer in each.find(run)]) for each in matchers]
 
     def _fresh(self, target: Any = None) -> Names:
         return self.names(self.settings, self.bound, target)
@@ -232,27 +235,31 @@ class Instance(CompiledTask):
                 error.place = place_of(self.names._success)
                 raise error
 
-    def _resolve(self, target: Any) -> tuple[list[tuple[Matcher, list[Any]]], list[Write]]:
-        """What each matcher finds, and the text of each `set`."""
+    def _resolve(self, target: Any) -> list[Write]:
+        """The text of each `set`, once every matcher has found what it needs."""
         if self.names._task.target is not None:
             require_class(self.names._task.target, target)
         run = self._fresh(target)
         with _located(run):
             sets = _sets(run)
-            others = [(matcher, matcher.find(run)) for matcher in (*run._via(), *run._needs())]
-            return [(matcher, slots) for matcher, slots, _ in sets] + others, _writes(sets)
+            for matcher in *run._via(), *run._needs():
+                matcher.find(run)
+            return _writes(sets)
 
 
-@contextmanager
-def _located(run: Names) -> Iterator[None]:
+class _located:
     """Count the steps of a block, and make its errors cite the spec."""
-    try:
-        with counting:
-            yield
-    except NotApplicable:
-        raise
-    except Exception as error:
-        raise locate(error, run) from error.__cause__
+
+    def __init__(self, run: Names) -> None:
+        self._run = run
+
+    def __enter__(self) -> None:
+        counting.__enter__()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        counting.__exit__()
+        if isinstance(error, Exception) and not isinstance(error, NotApplicable):
+            raise locate(error, self._run) from error.__cause__
 
 
 def _sets(run: Names) -> list[tuple[Matcher, list[Any], Value]]:
