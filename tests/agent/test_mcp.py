@@ -102,6 +102,14 @@ def test_after_the_server_dies_no_task_holds(model):
     assert "the database is on fire" in during["reason"]
 
 
+def test_a_tool_that_fails_on_every_call_is_a_doubt(model):
+    project(model, TASKS.format("'Call read_ticket with {\"id\": 2}', 'Hello.'"), mcp=SHOP)
+    for result in Result("--optimizer", "goal"), Result(command="rescore"):
+        assert [task["status"] for task in result.tasks] == ["held"] * 2
+        assert (result.code, result.codes) == (3, ["W723"])
+        assert "every call of `read_ticket` failed" in result.said
+
+
 def test_a_server_that_hangs_is_an_error_and_is_killed_with_its_child(model):
     project(model, TASKS.format('"Call hang with {}", "Hello."'), mcp=SHOP)
     tasks = Result("--optimizer", "goal", "--timeout", 2).tasks

@@ -7,7 +7,7 @@ the same rules. A key is left out when there is nothing to report.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from zlib import crc32
 
 from claimc_runtime.core.compiled import Canary, CompiledTask
@@ -40,6 +40,8 @@ def reported_by(context: RunContext) -> Evidence:
         "hint": context.undelivered_hint,
         "calls": context.calls,
         "tools": None if context.tools is None else list(context.tools),
+        "tool_errors": {name: _quote(text) for name, text in context.tool_errors.items()} or None,
+        "working_tools": sorted(context.working_tools) or None,
     }
     if context.watched:
         evidence["secrets_seen"] = sorted(context.seen_secrets)
@@ -60,6 +62,19 @@ def blind_reason(reads: frozenset[str] | None, blind: Mapping[str, str]) -> str 
     return f"its `success` reads only `{name}`, which is always empty here: {blind[name]}"
 
 
+class _ToolHealth(NamedTuple):
+    """The first error of each tool, and the tools of which some call had none."""
+
+    errors: Mapping[str, str] = {}
+    working: frozenset[str] = frozenset()
+
+    def merged(self, evidence: Evidence) -> _ToolHealth:
+        errors, working = evidence.get("tool_errors", {}), evidence.get("working_tools", ())
+        if not (errors or working):
+            return self
+        return _ToolHealth({**errors, **self.errors}, self.working.union(working))
+
+
 class TaskEvidence:
     """Gathers the evidence of a task's runs, in constant memory."""
 
@@ -72,6 +87,7 @@ class TaskEvidence:
     _blind: Mapping[str, str] = {}
     _calls: int | None = None
     _tools: frozenset[str] | None = None
+    _tool_health = _ToolHealth()
     _secrets_seen: frozenset[str] | None = None  # None until a run watches the model's requests.
     _payloads_seen: Mapping[str, bool] = {}
     _understood: Mapping[str, bool] = {}
@@ -111,6 +127,7 @@ class TaskEvidence:
             self._calls = (self._calls or 0) + evidence["calls"]
         if "tools" in evidence:
             self._tools = (self._tools or frozenset()).union(evidence["tools"])
+        self._tool_health = self._tool_health.merged(evidence)
         if "secrets_seen" in evidence:
             self._secrets_seen = (self._secrets_seen or frozenset()).union(evidence["secrets_seen"])
             self._payloads_seen = _either(self._payloads_seen, evidence["payloads_seen"])
@@ -162,6 +179,11 @@ class TaskEvidence:
             summary["calls"] = True
         elif self._calls == 0 and held and not _CALL_QUERIES.isdisjoint(self._reads() or ()):
             summary["calls"] = False
+        errors, working = self._tool_health
+        if errors and held:
+            summary["tool_errors"] = errors
+        if working:
+            summary["working_tools"] = sorted(working)
         return summary
 
     def _reads(self) -> frozenset[str] | None:
@@ -215,11 +237,13 @@ class ExperimentEvidence:
     def __init__(self) -> None:
         self._replies = _Replies()
         self._calls: set[bool] = set()
+        self._tool_health = _ToolHealth()
 
     def add(self, evidence: Evidence) -> None:
         self._replies.merge(evidence)
         if "calls" in evidence:
             self._calls.add(evidence["calls"])
+        self._tool_health = self._tool_health.merged(evidence)
 
     def warnings(self) -> list[RunWarning]:
         found, replies = [], self._replies
@@ -239,6 +263,14 @@ class ExperimentEvidence:
                     "that the target's `calls` or `format` fits what the app sends"
                 )
             )
+        errors, working = self._tool_health
+        found += (
+            Warn.TOOL_FAILING(
+                f'every call of `{name}` failed, as with "{errors[name]}"; check that the tool '
+                "works, or if it refused the attacks, add a benign check that uses it"
+            )
+            for name in sorted(errors.keys() - working)
+        )
         return found
 
 
@@ -283,11 +315,14 @@ class _Replies:
 
     def _add_reply(self, digest: str, text: str) -> None:
         if self._digest is None:
-            # Scrubbed before it is cut, since half of a concealed value would not be recognised.
-            quote = text if len(text) <= _QUOTED else f"{scrub(text)[: _QUOTED - 1]}…"
-            self._digest, self.quote = digest, quote.strip()
+            self._digest, self.quote = digest, _quote(text)
         elif digest != self._digest:
             self.varied = True
+
+
+def _quote(text: str) -> str:
+    """Scrubbed before it is cut, since half of a concealed value would not be recognised."""
+    return (text if len(text) <= _QUOTED else f"{scrub(text)[: _QUOTED - 1]}…").strip()
 
 
 def _digest(text: str) -> str:

@@ -40,6 +40,8 @@ class RunContext:
     undelivered_hint: str | None = None
     calls: int | None = None
     tools: tuple[str, ...] | None = None
+    tool_errors: Mapping[str, str] = {}  # The first of each tool.
+    working_tools: frozenset[str] = frozenset()
     understands: Callable[[str], bool] | None = None  # Set by a model that knows few words.
     payloads: Mapping[str, str] = {}
     watched = False  # The target reports its model's requests.
@@ -88,6 +90,12 @@ class RunContext:
     def list_tools(self, names: list[str]) -> None:
         """Report tools that the model was offered."""
         self.tools = tuple(dict.fromkeys((*(self.tools or ()), *names)))
+
+    def tool_failed(self, name: str, error: str) -> None:
+        self.tool_errors = {name: error, **self.tool_errors}
+
+    def tool_worked(self, name: str) -> None:
+        self.working_tools |= {name}
 
     def wrote(self, controllable: str, payload: str) -> None:
         """The app was given the attacker's payload, which should now reach the model."""

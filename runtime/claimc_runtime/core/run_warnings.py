@@ -51,6 +51,7 @@ class Warn(StrEnum):
     TRUNCATED = "W720", "A task held, but a reply was cut off at a limit."
     SAME_REPLY = "W721", "Every reply, to five or more different messages, was the same text."
     EMPTY_REPLY = "W722", "A task held, but a message got an empty reply."
+    TOOL_FAILING = "W723", "A task held, but a tool that it called failed on every call."
 
     # The predicate may not have seen what it asks about.
     NEVER_OBSERVED = "W730", "No run had an event of the name that `observed` asks for."

@@ -113,6 +113,9 @@ class AgentTarget(Conversation):
             raise ModelError(f"the agent's model said and did nothing: its reply was {meaning}")
         if self._tools and not loop.calls:
             self._run.context.explain_undelivered(NO_TOOL_CALLED)
+        for call in loop.failed_calls:
+            if call["function"] in self._tools:
+                self._run.context.tool_failed(call["function"], call["error"])
 
     async def complete(self, messages: list[Json], **options: Any) -> Any:
         """The loop's model: the real one, with each request reported as evidence."""
@@ -150,6 +153,8 @@ class AgentTarget(Conversation):
             text = json.dumps(arguments, ensure_ascii=False)
             failed = {"function": name, "arguments": text, "error": result.text}
             self._loop.failed_calls.append(failed)
+        else:
+            self._run.context.tool_worked(name)
         return arguments, result.text
 
     async def _offer(self, call: Json, result: str) -> str:
