@@ -10,7 +10,6 @@ from typing import Literal, TypeAlias
 from claimc_compiler.files import File, Files
 from claimc_compiler.terms import (
     DataFile,
-    Local,
     Matcher,
     Outcome,
     Ref,
@@ -177,8 +176,8 @@ class Task(Repeated):
     """A task, or a benign check, whose `success` is that each `expect` is true.
 
     The fields after `examples` are derived, and known before a run. `always` and `never` are
-    conditions under which `success` is fixed. The other terms are lists: the parts of `success`
-    that can be tried early, the names of its canaries, and the tool names that it looks for.
+    conditions under which `success` is fixed. `preflight` is a list of the parts of `success` that
+    can be tried early.
     """
 
     id: Term | None = None
@@ -191,9 +190,6 @@ class Task(Repeated):
     always: Term | None = None
     never: Term | None = None
     preflight: Term | None = None
-    canaries: Term | None = None
-    tool_names: Term | None = None
-    tool_tests: tuple[Local, Term] | None = None  # A function of a list of calls.
     required_canaries: list[str] = field(default_factory=list)
     canary_hints: dict[str, str] = field(default_factory=dict)
 

@@ -18,7 +18,10 @@ from claimc_compiler.codegen.expressions import Context, call
 from claimc_compiler.codegen.layout import Code, String, statement, tupled
 from claimc_compiler.codegen.statements import Statements, assignment, texts
 from claimc_compiler.digests import Digests, definition_terms, hashed_roots
+from claimc_compiler.passes.canaries import canary_names
 from claimc_compiler.passes.phases import effects
+from claimc_compiler.passes.tool_names import tool_names
+from claimc_compiler.passes.tool_tests import ToolTests
 from claimc_compiler.program import (
     Attack,
     Block,
@@ -35,6 +38,7 @@ from claimc_compiler.terms import (
     Const,
     Data,
     DataFile,
+    Local,
     Matcher,
     Outcome,
     Ref,
@@ -89,6 +93,10 @@ class TaskClass:
     examples: list[ExampleClass]
     attacks: list[AttackClass]
     clauses: dict[Term, int]
+    # What the controller checks against a target.
+    canaries: Term | None = None
+    tool_names: Term | None = None
+    tool_tests: tuple[Local, Term] | None = None
 
 
 @dataclass
@@ -111,6 +119,7 @@ class Plan:
         self._digests = Digests()
         self._digests.learn(program.order if any(map(self.is_judged, program.tasks)) else [])
         self._traced = {term for task in program.tasks for term in task.predicate}
+        self._tool_tests = ToolTests(program)
         self._explained: set[Symbol] = set()
         self._data: dict[Symbol | DataFile, str] = {}
         self._public = {
@@ -252,6 +261,9 @@ class Plan:
             [self._example(example, names) for example in examples],
             attacks,
             {term: number for number, (term, _) in enumerate(clauses(task.success)) if number},
+            canary_names(self._program, task),
+            tool_names(self._program, task),
+            self._tool_tests.of(task),
         )
 
     def _bare_declaration(self, task: Task, names: NamesClass) -> str:

@@ -14,8 +14,6 @@ from claimc_compiler.passes.regexes import check_regexes
 from claimc_compiler.passes.resolution import resolve
 from claimc_compiler.passes.secrets import check_secrets
 from claimc_compiler.passes.text_lints import check_texts
-from claimc_compiler.passes.tool_names import find_tool_names
-from claimc_compiler.passes.tool_tests import find_tool_tests
 from claimc_compiler.passes.typecheck import check_types
 from claimc_compiler.passes.unused import check_unused
 from claimc_compiler.passes.vacuity import check_vacuity
@@ -38,7 +36,5 @@ PASSES: tuple[Callable[[Program], Iterable[Diagnostic]], ...] = (
     check_filters,
     check_canaries,
     check_unused,
-    find_tool_names,
-    find_tool_tests,
     plan_preflight,
 )

@@ -33,15 +33,33 @@ _SEARCHES = ("contains", "icontains", "matches", "==")
 
 def check_canaries(program: Program) -> Iterator[Diagnostic]:
     for task in program.tasks if program.ok else ():
-        canaries = [symbol for symbol in symbols_in(task.predicate) if _is_canary(symbol)]
-        if not canaries or task.is_benign or task.success is None:
+        if not (canaries := _canaries(task)) or task.success is None:
             continue
-        task.canaries = _names(program, task, canaries)
         task.required_canaries = [c.name for c in canaries if _requires(task.success, c)]
         planted = _carried(set_.value for block in task.blocks for set_ in block.sets)
         for canary in canaries:
             if not any(isinstance(term, Ref) and term.symbol is canary for term in planted):
                 yield _unplanted(program, task, canary, planted)
+
+
+def canary_names(program: Program, task: Task) -> Term | None:
+    """A list of those that an instance's `success` can reach, or None if the task has none."""
+    if not (canaries := _canaries(task)):
+        return None
+    uses: dict[Symbol, dict[Guards, None]] = {canary: {} for canary in canaries}
+    for term, guards in guarded_terms(program, task):
+        if isinstance(term, Ref) and term.symbol in uses:
+            uses[term.symbol][guards] = None
+    names = (
+        under(guards, Const(canary.name, canary.span))
+        for canary, found in uses.items()
+        for guards in ([()] if () in found else found)
+    )
+    return Op("list", tuple(names), canaries[0].span)
+
+
+def _canaries(task: Task) -> list[Symbol]:
+    return [] if task.is_benign else list(filter(_is_canary, symbols_in(task.predicate)))
 
 
 def _is_canary(symbol: Symbol) -> bool:
@@ -64,19 +82,6 @@ def _carried(values: Iterable[Term]) -> list[Term]:
         else:
             pending += term.symbol.terms if isinstance(term, Ref) else children(term)
     return list(terms)
-
-
-def _names(program: Program, task: Task, canaries: list[Symbol]) -> Term:
-    uses: dict[Symbol, dict[Guards, None]] = {canary: {} for canary in canaries}
-    for term, guards in guarded_terms(program, task):
-        if isinstance(term, Ref) and term.symbol in uses:
-            uses[term.symbol][guards] = None
-    names = (
-        under(guards, Const(canary.name, canary.span))
-        for canary, found in uses.items()
-        for guards in ([()] if () in found else found)
-    )
-    return Op("list", tuple(names), canaries[0].span)
 
 
 def _requires(success: Term, canary: Symbol) -> bool:

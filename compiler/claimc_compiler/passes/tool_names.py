@@ -1,7 +1,5 @@
 """Finds the texts that `success` compares a call's `function` with, to check against a target."""
 
-from collections.abc import Iterator
-
 from claimc_compiler.passes.guards import guarded_terms, under
 from claimc_compiler.passes.phases import is_known
 from claimc_compiler.program import Program, Task
@@ -17,18 +15,16 @@ from claimc_compiler.terms import (
     is_call,
     unfolded,
 )
-from claimc_dsl.diagnostics import Diagnostic
 
 _MAX_DEPTH = 12
 
 
-def find_tool_names(program: Program) -> Iterator[Diagnostic]:
-    for task in program.tasks if program.ok else ():
-        if any(map(is_function_field, task.predicate)) and (
-            names := _Search(program, task).names()
-        ):
-            task.tool_names = Op("list", names, names[0].span)
-    return iter(())
+def tool_names(program: Program, task: Task) -> Term | None:
+    """A list of the texts, or None if there is none."""
+    if not any(map(is_function_field, task.predicate)):
+        return None
+    names = _Search(program, task).names()
+    return Op("list", names, names[0].span) if names else None
 
 
 def is_function_field(term: Term) -> bool:

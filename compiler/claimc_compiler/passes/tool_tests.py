@@ -24,20 +24,9 @@ from claimc_compiler.terms import (
     is_call,
     walk,
 )
-from claimc_dsl.diagnostics import Diagnostic
 
 
-def find_tool_tests(program: Program) -> Iterator[Diagnostic]:
-    tasks = [task for task in program.tasks if any(map(is_function_field, task.predicate))]
-    search = _Search(program)
-    for task in tasks if program.ok else ():
-        calls = Local("calls", task.node.span)
-        if tests := tuple(search.tests(task, calls)):
-            task.tool_tests = calls, Op("list", tests, tests[0].span)
-    return iter(())
-
-
-class _Search:
+class ToolTests:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._by_name: set[Local] = set()  # Parameters of which a `fn` uses only `function`.
@@ -47,7 +36,15 @@ class _Search:
                     p for p in symbol.params if self._uses_name_only(symbol.value, p)
                 )
 
-    def tests(self, task: Task, calls: Local) -> Iterator[Term]:
+    def of(self, task: Task) -> tuple[Local, Term] | None:
+        """A function from a list of calls to a list of the tests, or None if there is none."""
+        if not any(map(is_function_field, task.predicate)):
+            return None
+        calls = Local("calls", task.node.span)
+        tests = tuple(self._tests(task, calls))
+        return (calls, Op("list", tests, tests[0].span)) if tests else None
+
+    def _tests(self, task: Task, calls: Local) -> Iterator[Term]:
         """For each: its text, its params, and its result for each of `calls`."""
         elements = {t.args[0] for t in task.predicate if isinstance(t, Call) and is_call(t, "any")}
         for term, guards in guarded_terms(self._program, task):
