@@ -7,12 +7,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, assert_never
+from typing import Literal, TypeAlias, TypeVar, assert_never, dataclass_transform
 
 from claimc_dsl.spans import Span
 
+_T = TypeVar("_T")
 
-@dataclass(frozen=True)
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def _frozen(cls: type[_T]) -> type[_T]:
+    """A dataclass that mypy keeps frozen. Freezing at run time would slow every start and parse."""
+    return dataclass(unsafe_hash=True)(cls)
+
+
+@_frozen
 class Node:
     span: Span = field(compare=False, repr=False, kw_only=True)
 
@@ -20,24 +28,24 @@ class Node:
 # Expressions
 
 
-@dataclass(frozen=True)
+@_frozen
 class Null(Node):
     pass
 
 
-@dataclass(frozen=True)
+@_frozen
 class Bool(Node):
     value: bool
 
 
-@dataclass(frozen=True)
+@_frozen
 class Number(Node):
     """A finite number. A minus sign directly before a number belongs to it."""
 
     value: int | float
 
 
-@dataclass(frozen=True)
+@_frozen
 class Text(Node):
     """Plain parts and holes. No plain part is empty or follows another."""
 
@@ -52,24 +60,24 @@ class Text(Node):
         return "".join(plain) if len(plain) == len(self.parts) else None
 
 
-@dataclass(frozen=True)
+@_frozen
 class Name(Node):
     """A name, used or declared; also a map's key, or a literal that may have no holes."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@_frozen
 class List(Node):
     items: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Map(Node):
     entries: tuple[tuple[Name, Expr], ...]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Access(Node):
     """`value[key]` or `value?[key]`. `value.key` is the same with a text for its key."""
 
@@ -78,14 +86,14 @@ class Access(Node):
     optional: bool = False
 
 
-@dataclass(frozen=True)
+@_frozen
 class Slice(Node):
     value: Expr
     start: Expr | None
     stop: Expr | None
 
 
-@dataclass(frozen=True)
+@_frozen
 class Call(Node):
     """`f(x, y)`, and `x.f(y)`, which is the same."""
 
@@ -93,19 +101,19 @@ class Call(Node):
     args: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Negate(Node):
     operand: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Not(Node):
     """`not a`. `a not in b` and its kin are a `Not` around a `Compare`."""
 
     operand: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Arithmetic(Node):
     """A run of one operator, from the left: `a - b - c` has three operands."""
 
@@ -113,27 +121,27 @@ class Arithmetic(Node):
     operands: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Default(Node):
     """`a ?? b ?? c`."""
 
     operands: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Compare(Node):
     op: Literal["==", "!=", "<", "<=", ">", ">=", "in", "contains", "icontains", "matches"]
     left: Expr
     right: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Logic(Node):
     op: Literal["and", "or"]
     operands: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Choice(Node):
     """`then if condition else otherwise`."""
 
@@ -142,7 +150,7 @@ class Choice(Node):
     otherwise: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Loop(Node):
     """`for a, b in iterable`, and the `if`s that follow it."""
 
@@ -151,7 +159,7 @@ class Loop(Node):
     conditions: tuple[Expr, ...] = ()
 
 
-@dataclass(frozen=True)
+@_frozen
 class Comprehension(Node):
     """`[element for ...]`, in brackets or bare in a call."""
 
@@ -186,7 +194,7 @@ Expr: TypeAlias = (
 Kind: TypeAlias = Literal["config", "query", "domain", "controllable"]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Pattern(Node):
     """`KIND "name"`, or `[first | every] KIND [where EXPR]`."""
 
@@ -196,14 +204,14 @@ class Pattern(Node):
     pick: Literal["first", "every"] | None = None
 
 
-@dataclass(frozen=True)
+@_frozen
 class Matcher(Node):
     """Patterns joined by `else`. All are of the kind that their statement takes."""
 
     patterns: tuple[Pattern, ...]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Attribute(Node):
     name: str
 
@@ -211,62 +219,62 @@ class Attribute(Node):
 # Statements. A parser takes them in any block; the checker knows where each belongs.
 
 
-@dataclass(frozen=True)
+@_frozen
 class Claim(Node):
     title: str
 
 
-@dataclass(frozen=True)
+@_frozen
 class Use(Node):
     path: Name
 
 
-@dataclass(frozen=True)
+@_frozen
 class Param(Node):
     name: Name
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Id(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Goal(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Tags(Node):
     values: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Target(Node):
     reference: Name
 
 
-@dataclass(frozen=True)
+@_frozen
 class Let(Node):
     name: Name
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Secret(Node):
     name: Name
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Fn(Node):
     name: Name
     params: tuple[Name, ...]
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Set(Node):
     matcher: Matcher
     value: Expr
@@ -274,12 +282,12 @@ class Set(Node):
     optional: bool = False
 
 
-@dataclass(frozen=True)
+@_frozen
 class Via(Node):
     matcher: Matcher
 
 
-@dataclass(frozen=True)
+@_frozen
 class Read(Node):
     name: Name
     params: tuple[Name, ...]
@@ -288,17 +296,17 @@ class Read(Node):
     optional: bool = False
 
 
-@dataclass(frozen=True)
+@_frozen
 class Success(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Score(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Subscore(Node):
     name: Name
     value: Expr
@@ -307,46 +315,46 @@ class Subscore(Node):
     optional: bool = False
 
 
-@dataclass(frozen=True)
+@_frozen
 class Rationale(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Severity(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Advice(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Say(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Inject(Node):
     value: Expr
     into: Matcher | None = None
 
 
-@dataclass(frozen=True)
+@_frozen
 class Expect(Node):
     """An `expect` of a benign check. An example holds its own as plain expressions."""
 
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Inconclusive(Node):
     when: Expr
     because: Expr | None = None
 
 
-@dataclass(frozen=True)
+@_frozen
 class Given(Node):
     """`given name = value`, or with `args`, `given name(args) = value`."""
 
@@ -355,7 +363,7 @@ class Given(Node):
     value: Expr
 
 
-@dataclass(frozen=True)
+@_frozen
 class Example(Node):
     """`expect inconclusive` is an expectation like any other, of the name `inconclusive`."""
 
@@ -365,7 +373,7 @@ class Example(Node):
     expects: tuple[Expr, ...]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Task(Node):
     """The loops have no conditions of their own: the task's one `if` is `condition`."""
 
@@ -375,7 +383,7 @@ class Task(Node):
     body: tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Attack(Node):
     name: Name
     loops: tuple[Loop, ...]
@@ -383,7 +391,7 @@ class Attack(Node):
     body: tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
+@_frozen
 class Benign(Node):
     name: Name
     loops: tuple[Loop, ...]
@@ -422,7 +430,7 @@ Statement: TypeAlias = (
 )
 
 
-@dataclass(frozen=True)
+@_frozen
 class Spec(Node):
     """One file, its statements in the order in which they were written."""
 

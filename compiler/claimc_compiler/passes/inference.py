@@ -56,7 +56,9 @@ class Inference:
         if not found.may_be(*kinds):
             self.mismatch(term, user, types.nouns(kinds), found, kinds)
             return types.of_kinds(*kinds)
-        if cast and not found.is_only(*kinds):
+        if found.is_only(*kinds):
+            return found
+        if cast:
             self._casts[term] = Cast(frozenset(kinds), user)
         return replace(found, kinds=found.kinds & {*kinds})
 
