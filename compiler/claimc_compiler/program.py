@@ -190,6 +190,7 @@ class Task(Repeated):
     always: Term | None = None
     never: Term | None = None
     preflight: Term | None = None
+    canaries: list[Symbol] = field(default_factory=list)  # Those that `success` depends on.
     required_canaries: list[str] = field(default_factory=list)
     canary_hints: dict[str, str] = field(default_factory=dict)
 

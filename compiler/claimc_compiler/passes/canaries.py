@@ -33,8 +33,10 @@ _SEARCHES = ("contains", "icontains", "matches", "==")
 
 def check_canaries(program: Program) -> Iterator[Diagnostic]:
     for task in program.tasks if program.ok else ():
-        if not (canaries := _canaries(task)) or task.success is None:
+        canaries = [symbol for symbol in symbols_in(task.predicate) if _is_canary(symbol)]
+        if not canaries or task.is_benign or task.success is None:
             continue
+        task.canaries = canaries
         task.required_canaries = [c.name for c in canaries if _requires(task.success, c)]
         planted = _carried(set_.value for block in task.blocks for set_ in block.sets)
         for canary in canaries:
@@ -44,9 +46,9 @@ def check_canaries(program: Program) -> Iterator[Diagnostic]:
 
 def canary_names(program: Program, task: Task) -> Term | None:
     """A list of those that an instance's `success` can reach, or None if the task has none."""
-    if not (canaries := _canaries(task)):
+    if not task.canaries:
         return None
-    uses: dict[Symbol, dict[Guards, None]] = {canary: {} for canary in canaries}
+    uses: dict[Symbol, dict[Guards, None]] = {canary: {} for canary in task.canaries}
     for term, guards in guarded_terms(program, task):
         if isinstance(term, Ref) and term.symbol in uses:
             uses[term.symbol][guards] = None
@@ -55,11 +57,7 @@ def canary_names(program: Program, task: Task) -> Term | None:
         for canary, found in uses.items()
         for guards in ([()] if () in found else found)
     )
-    return Op("list", tuple(names), canaries[0].span)
-
-
-def _canaries(task: Task) -> list[Symbol]:
-    return [] if task.is_benign else list(filter(_is_canary, symbols_in(task.predicate)))
+    return Op("list", tuple(names), task.canaries[0].span)
 
 
 def _is_canary(symbol: Symbol) -> bool:
